@@ -1,0 +1,1 @@
+"""Hardware that runs a trained beam predictor."""

@@ -1,0 +1,37 @@
+"""Where the project keeps files, and how it writes them without ever leaving half of one."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+PathLike = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    """The folder of compiled kernels and radio maps: `$MMWAVE_GYM_CACHE`, or the user's cache."""
+    return Path(os.environ.get("MMWAVE_GYM_CACHE") or platformdirs.user_cache_dir("mmwave-gym"))
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    target = Path(path)
+    if target.is_dir():
+        raise IsADirectoryError(f"{target} is a folder; give the name of a file to write")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    try:
+        yield scratch
+        with scratch.open("rb+") as written:
+            os.fsync(written.fileno())
+        scratch.replace(target)
+    except OSError as error:
+        if error.errno is not None and error.filename in (None, str(scratch)):
+            error.filename = str(target)
+        raise
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,48 @@
+"""The two decorators through which all Numba code is compiled."""
+
+import hashlib
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+from mmwave_gym.files import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+@cache
+def _kernel_folder() -> str:
+    """A cache folder named after all the package's source, or "" if none can be written.
+
+    Numba alone looks only at the kernel's own file, and would keep running a stale callee.
+    """
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(source.read_bytes())
+    folder = cache_folder() / "kernels" / digest.hexdigest()[:16]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return ""
+    return str(folder)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba reads the folder when it decorates, so other libraries' caches stay where they were.
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _kernel_folder()
+    try:
+        compile_ = numba.njit(cache=bool(_kernel_folder()), nogil=True, error_model="numpy")
+        return cast(Function, compile_(function))
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+def rule(function: Function) -> Function:
+    """Compile a small function that kernels call, to be inlined into them."""
+    return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))

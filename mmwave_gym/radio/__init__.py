@@ -1,0 +1,1 @@
+"""Antennas, propagation, noise and 5G NR timing."""
