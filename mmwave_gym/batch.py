@@ -1,0 +1,160 @@
+"""Many copies of one task, stepped together. Every public interface is an adapter over this."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any, ClassVar
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.error import ResetNeeded
+
+from mmwave_gym import checks
+from mmwave_gym.episodes import (
+    ANY_START,
+    NO_START,
+    RESET,
+    RESULT_FIELDS,
+    RUNNING,
+    UNSTARTED,
+    seed_copies,
+)
+from mmwave_gym.sources.source import SPLITS
+
+Seed = int | Sequence[int | None] | np.ndarray | None
+
+MAX_OBSERVED_VALUES = 1_000_000_000
+
+
+class Batch(ABC):
+    """The state of `copies` episodes, in arrays.
+
+    Attributes:
+        state: (copies,), structured, beginning with `EPISODE_FIELDS`.
+        result: (copies,), structured, beginning with `RESULT_FIELDS`: what the last step gave.
+    """
+
+    # Whether an episode's end is a truncation, as opposed to a termination.
+    truncates: ClassVar[bool]
+    state_dtype: ClassVar[np.dtype]
+    result_dtype: ClassVar[np.dtype]
+    # Attributes that `_attach` derives from the source, and that are therefore not pickled.
+    _derived: ClassVar[tuple[str, ...]]
+
+    task: Any
+    observation_space: spaces.Box
+    action_space: spaces.Space[Any]
+
+    def __init__(self, copies: int, *, observed: int, split: str, privileged: bool) -> None:
+        self.copies = checks.integer("num_envs", copies, 1, MAX_OBSERVED_VALUES // observed)
+        self.split = checks.choice("split", split, SPLITS)
+        self.privileged = checks.flag("privileged", privileged)
+        self.state = np.zeros(self.copies, self.state_dtype)
+        self.result = np.zeros(self.copies, self.result_dtype)
+        self.outcome_names = (self.result_dtype.names or ())[len(RESULT_FIELDS) :]
+        self.everyone = np.ones(self.copies, bool)
+        self._any_start = np.full((self.copies, 1), ANY_START, np.int64)
+        self._seeded = False
+        self._attach()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._derived}
+
+    def __setstate__(self, kept: dict[str, Any]) -> None:
+        vars(self).update(kept)
+        self._attach()
+
+    def reset(
+        self,
+        seed: Seed = None,
+        chosen: np.ndarray | None = None,
+        options: Mapping[str, Any] | None = None,
+    ) -> np.ndarray:
+        """Begin the next episode of the chosen copies (default: all); return all observations.
+
+        An integer `seed` first reseeds copy i with `seed + i`. The option "start" names the place
+        at which to begin, in place of a random one.
+        """
+        starts = self._any_start
+        if options and "start" in options:
+            starts = self._checked_starts(options["start"])
+        if chosen is not None:
+            if not self._seeded and not chosen.all():
+                raise ResetNeeded("reset all copies once before resetting some of them")
+            starts = np.where(chosen[:, None], starts, NO_START)
+        if seed is not None or not self._seeded:
+            self._seed(seed, self.everyone if chosen is None else chosen)
+        return self.advance(starts, RESET)
+
+    def _checked_starts(self, given: Any) -> np.ndarray:
+        starts = np.asarray(given)
+        if (
+            starts.dtype.kind not in "iu"
+            or starts.shape not in ((), (self.copies,))
+            or not 0 <= starts.min() <= starts.max() < self.starts
+        ):
+            raise ValueError(
+                f'the option "start" must be an integer from 0 to {self.starts - 1:,}, or one for '
+                f"each copy, got {given!r:.80}"
+            )
+        return np.full(self.copies, starts, np.int64)[:, None]
+
+    def _seed(self, seed: Seed, chosen: np.ndarray) -> None:
+        if seed is None or isinstance(seed, Integral):
+            seeds = np.arange(self.copies, dtype=np.uint64) + np.uint64(_seed_word(seed))
+        else:
+            if not isinstance(seed, Sequence | np.ndarray) or len(seed) != self.copies:
+                raise ValueError(
+                    f"seed must be an integer or a list of {self.copies} of them, got {seed!r}"
+                )
+            seeds = np.array([_seed_word(one) for one in seed], np.uint64)
+            if self._seeded:
+                chosen = chosen & [one is not None for one in seed]
+        seed_copies(self.state, chosen, seeds, SPLITS.index(self.split))
+        self._seeded = True
+
+    def require_started(self, call: str) -> None:
+        if not self._seeded:
+            raise ResetNeeded(f"call reset() before {call}()")
+
+    def _refusal(self, copy: int, actions: np.ndarray) -> Exception:
+        """Why a kernel turned down the step of `copy`."""
+        which = f" of copy {copy}" if self.copies > 1 else ""
+        if self.state[copy]["phase"] == UNSTARTED:
+            return ResetNeeded("call reset() before step()")
+        if self.state[copy]["phase"] != RUNNING:
+            return ResetNeeded(f"the episode{which} has ended; call reset() before step()")
+        return ValueError(
+            f"action {actions[copy].squeeze().tolist()}{which} is out of range: "
+            f"the action space is {self.action_space}, counted from 0"
+        )
+
+    @abstractmethod
+    def _attach(self) -> None:
+        """Set the `_derived` attributes."""
+
+    @property
+    @abstractmethod
+    def starts(self) -> int:
+        """How many places the split has at which an episode can be told to begin."""
+
+    @abstractmethod
+    def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
+        """Run the kernel on int64 actions (copies, width); return a new array of observations."""
+
+    @abstractmethod
+    def truth(self) -> dict[str, np.ndarray]:
+        """New arrays of what lies behind each copy's observation, for `privileged=True`."""
+
+    @abstractmethod
+    def draw(self, copy: int) -> np.ndarray:
+        """A picture of one copy: (height, width, 3), uint8."""
+
+
+def _seed_word(seed: object) -> int:
+    if seed is None:
+        return secrets.randbits(64)
+    if not isinstance(seed, Integral) or seed < 0:
+        raise ValueError(f"a seed must be a non-negative integer, got {seed!r}")
+    return int(seed) % 2**64

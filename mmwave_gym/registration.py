@@ -1,0 +1,23 @@
+"""The environment IDs. Registering one imports nothing of it."""
+
+import gymnasium as gym
+
+# Each ID's task and source.
+ENVIRONMENTS = {
+    "BeamIA-LoS-v0": ("sweep", "los"),
+    "BeamIA-NLoS-v0": ("sweep", "nlos"),
+    "BeamIA-Recorded-v0": ("sweep", "recorded"),
+}
+
+
+def register_environments() -> None:
+    for env_id, (task, source) in ENVIRONMENTS.items():
+        gym.register(
+            env_id,
+            entry_point=f"mmwave_gym.{task}:{task.title()}Env",
+            vector_entry_point=f"mmwave_gym.{task}:{task.title()}VectorEnv",
+            kwargs={"source": source},
+            # The kernels check order and actions on every step, for less than these wrappers cost.
+            order_enforce=False,
+            disable_env_checker=True,
+        )

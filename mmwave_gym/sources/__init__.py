@@ -1,0 +1,1 @@
+"""Sources of clean power per beam. Tasks hide it behind noise, budgets and procedures."""

@@ -1,0 +1,55 @@
+"""A recording as a source."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from mmwave_gym import checks
+from mmwave_gym.files import PathLike
+from mmwave_gym.radio.measurement import MAX_LEVEL, level_to_dbm
+from mmwave_gym.sources.readers import load_recording
+from mmwave_gym.sources.recording import Recording
+from mmwave_gym.sources.source import Plain, Receivers
+
+
+class RecordedSource:
+    """Takes the recorded values as the clean power, and adds `noise_db` to each measurement."""
+
+    name: ClassVar[str] = "recorded"
+
+    def __init__(self, *, recording: Recording | PathLike, noise_db: float = 0.0) -> None:
+        self.noise_db = checks.number("noise_db", noise_db, 0.0, 40.0)
+        self.recording = (
+            recording if isinstance(recording, Recording) else load_recording(recording)
+        )
+        self.cells = self.recording.cell_number
+        self.floor_dbm = self.recording.floor_db
+        strongest_db = self.recording.power_db.max()
+        low_db, high_db = level_to_dbm(-MAX_LEVEL), level_to_dbm(MAX_LEVEL)
+        if not low_db < strongest_db <= high_db:
+            raise ValueError(
+                f"the recording peaks at {strongest_db:g} dB, and observations hold {low_db:g} to "
+                f"{high_db:g} dB; check its units, or shift all of it by a constant"
+            )
+
+    @property
+    def settings(self) -> dict[str, Plain]:
+        return {"noise_db": self.noise_db}
+
+    @property
+    def fingerprint(self) -> str:
+        return self.recording.fingerprint
+
+    def receivers(self, split: str) -> Receivers:
+        """The split's samples, less those that hear nothing: any choice would win there."""
+        recording = self.recording
+        rows = recording.split_rows(split)
+        rows = rows[recording.power_db.max(axis=1)[rows] > np.float32(self.floor_dbm)]
+        if len(rows) == 0:
+            raise ValueError(f"no sample of the recording's {split} split hears any beam")
+        return Receivers(
+            power_dbm=recording.power_db,
+            rows=rows,
+            position_m=None if recording.position_m is None else recording.position_m[rows],
+            sequence=recording.sequence_number[rows],
+        )

@@ -1,0 +1,115 @@
+"""A batch of sweep episodes: the arrays that the kernels work on."""
+
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from mmwave_gym.batch import Batch
+from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db
+from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, build_source
+from mmwave_gym.sweep import kernel
+from mmwave_gym.sweep.task import SweepSettings, SweepTask
+
+
+class SweepBatch(Batch):
+    """`copies` receivers of one source. `keywords` are those of `SweepSettings` and the source."""
+
+    truncates = False
+    state_dtype = kernel.STATE
+    result_dtype = kernel.RESULT
+    _derived = ("receivers", "_table", "_records", "_rules")
+
+    task: SweepTask
+
+    def __init__(
+        self,
+        copies: int,
+        *,
+        source: str | SweepSource,
+        split: str = "train",
+        privileged: bool = False,
+        **keywords: Any,
+    ) -> None:
+        names = [field.name for field in fields(SweepSettings)]
+        settings = SweepSettings(**{name: keywords.pop(name) for name in names if name in keywords})
+        self.source: SweepSource = build_source(
+            source, SWEEP_SOURCES, keywords, [*names, "split", "privileged", "render_mode"]
+        )
+        beams = len(self.source.cells)
+        self.task = SweepTask(
+            beams=beams,
+            cells=tuple(self.source.cells.tolist()),
+            settings=settings,
+            source=self.source.name,
+            source_settings=tuple(self.source.settings.items()),
+            fingerprint=self.source.fingerprint,
+        )
+        super().__init__(copies, observed=2 * beams, split=split, privileged=privileged)
+        self.observation_space = spaces.Box(
+            np.repeat(np.array([-MAX_LEVEL, 0], np.float32), beams),
+            np.repeat(np.array([MAX_LEVEL, settings.budget], np.float32), beams),
+        )
+        width = settings.beams_per_step
+        self.action_space = (
+            spaces.Discrete(beams) if width == 1 else spaces.MultiDiscrete([beams] * width)
+        )
+        self.seen = np.zeros((self.copies, 2 * beams), np.float32)
+        self._sweep = np.array(settings.probes or (), np.int64)
+        self._queue = np.zeros(2 * max(settings.budget, 128), kernel.PROBE)
+
+    def _attach(self) -> None:
+        self.receivers = receivers = self.source.receivers(self.split)
+        # Always read-only, so that one compiled kernel serves files and arrays alike.
+        self._table = np.ascontiguousarray(receivers.power_dbm, np.float32).view(np.ndarray)
+        self._table.flags.writeable = False
+
+        records = self._records = np.zeros(len(receivers.rows), kernel.RECEIVER)
+        strongest = receivers.power_dbm.argmax(axis=1)[receivers.rows]
+        records["row"] = receivers.rows
+        records["strongest_dbm"] = self._table[receivers.rows, strongest]
+        records["best_beam"] = strongest if receivers.best_beam is None else receivers.best_beam
+        if receivers.path_loss_exponent is not None and receivers.position_m is not None:
+            records["reach_m"] = np.hypot(*receivers.position_m.T)
+
+        settings = self.task.settings
+        rules = self._rules = np.zeros(1, kernel.RULES)
+        rules["budget"] = settings.budget
+        rules["deviation_db"] = averaged_deviation_db(self.source.noise_db, settings.snapshots)
+        rules["floor_dbm"] = self.source.floor_dbm
+        rules["farthest_m"] = records["reach_m"].max()
+        rules["path_loss_exponent"] = receivers.path_loss_exponent or 0.0
+        rules["strongest_wins"] = receivers.best_beam is None
+        rules["reward_is_hit"] = settings.reward == "hit"
+
+    @property
+    def starts(self) -> int:
+        return len(self._records)
+
+    def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
+        refused = kernel.advance(
+            self._rules, self._sweep, self._records, self._table,
+            self.state, self.seen, self._queue, self.result, actions, mode,
+        )  # fmt: skip
+        if refused >= 0:
+            raise self._refusal(refused, actions)
+        return self.seen.copy()
+
+    def truth(self) -> dict[str, np.ndarray]:
+        state, receivers = self.state, self.receivers
+        truth = {
+            "true_power_dbm": self._table.take(state["row"], axis=0) + state["offset_db"][:, None],
+            "best_beam": state["best_beam"].astype(np.int64),
+        }
+        if receivers.position_m is not None:
+            truth["position_m"] = receivers.position_m.take(state["receiver"], axis=0)
+            if receivers.path_loss_exponent is not None:
+                along = state["distance_m"] / self._records["reach_m"][state["receiver"]]
+                truth["position_m"] *= along[:, None]
+        return truth
+
+    def draw(self, copy: int) -> np.ndarray:
+        from mmwave_gym.sweep.drawing import draw_sweep
+
+        return draw_sweep(self, copy)
