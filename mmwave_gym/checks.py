@@ -25,6 +25,21 @@ def number(name: str, value: object, low: float, high: float) -> float:
     return float(value)
 
 
+def fields(settings: object, **ranges: tuple[float, float]) -> None:
+    """Check the named fields of a frozen dataclass, and store them as plain numbers.
+
+    A range of two ints asks for an integer. A field whose default is None may stay None.
+    """
+    for name, (low, high) in ranges.items():
+        value = getattr(settings, name)
+        if value is None and getattr(type(settings), name, 0) is None:
+            continue
+        if isinstance(low, int) and isinstance(high, int):
+            object.__setattr__(settings, name, integer(name, value, low, high))
+        else:
+            object.__setattr__(settings, name, number(name, value, low, high))
+
+
 def choice(name: str, value: object, allowed: Collection[str]) -> str:
     """One of the `allowed` words."""
     if not isinstance(value, str) or value not in allowed:

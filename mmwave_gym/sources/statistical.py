@@ -16,6 +16,8 @@ from mmwave_gym.sources.source import Plain, Receivers, digest
 _AZIMUTH_DEG = (np.arange(36_000) + 0.5) / 100
 
 _RANGES = {
+    "beams": (2, 1024),
+    "array_size": (1, 64),
     "cell_size_m": (2.0, 2_000.0),
     "carrier_hz": (1e8, 1e12),
     "power_dbm": (-30.0, 60.0),
@@ -56,10 +58,7 @@ class StatisticalCell:
     shadowing_db: float
 
     def __post_init__(self) -> None:
-        for name, (fewest, most) in {"beams": (2, 1024), "array_size": (1, 64)}.items():
-            object.__setattr__(self, name, checks.integer(name, getattr(self, name), fewest, most))
-        for name, (low, high) in _RANGES.items():
-            object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
+        checks.fields(self, **_RANGES)
 
     @property
     def cells(self) -> np.ndarray:

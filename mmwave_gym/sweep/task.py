@@ -131,6 +131,10 @@ class SweepTask:
             fingerprint=saved["fingerprint"],
         )
 
+    @property
+    def observation_size(self) -> int:
+        return 2 * self.beams
+
     def measured_dbm(self, observations: np.ndarray) -> np.ndarray:
         """Each beam's mean measured power, (..., N). It means nothing where unprobed."""
         return level_to_dbm(observations[..., : self.beams])

@@ -1,0 +1,88 @@
+"""The agents by name: how each is trained, and how a saved one is opened."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from mmwave_agents import storage
+from mmwave_agents.agent import Agent
+from mmwave_agents.problem import Problem, derive_seed, task_and_source
+from mmwave_gym import checks
+from mmwave_gym.files import PathLike
+
+
+class Entry(NamedTuple):
+    """An agent's class, and the module with its `Options` and `fit`; a plain rule has none."""
+
+    agent: str
+    recipe: str | None = None
+
+
+AGENTS = {
+    "sweep": {
+        "cbs": Entry("sweep.cbs:ConventionalSweep"),
+        "deepia-paper": Entry("sweep.predictors:PaperPredictor", "sweep.deepia_paper"),
+        "deepia": Entry("sweep.predictors:DecibelPredictor", "sweep.deepia"),
+    },
+}
+
+
+def find(name: str, task_kind: str) -> Entry:
+    agents = AGENTS[checks.choice("the task", task_kind, AGENTS)]
+    return agents[checks.choice(f"the name of a {task_kind} agent", name, agents)]
+
+
+def agent_class(name: str, task_kind: str) -> Any:
+    return pkgutil.resolve_name(f"mmwave_agents.{find(name, task_kind).agent}")
+
+
+def read_options(owner: str, kind: Any, options: Mapping[str, Any] | None) -> Any:
+    """The dataclass `kind` made from a user's `options`; where `kind` is None, none are allowed."""
+    allowed = [field.name for field in fields(kind)] if kind else []
+    if options is not None and not isinstance(options, Mapping):
+        raise ValueError(f"options must be a dictionary, got {options!r}")
+    for option in options or {}:
+        if option not in allowed:
+            raise ValueError(
+                f"{owner} has no option {option!r}; it takes {', '.join(allowed) or 'none'}"
+            )
+    return kind and kind(**(options or {}))
+
+
+def train(
+    name: str,
+    env_id: str,
+    seed: int = 0,
+    options: Mapping[str, Any] | None = None,
+    checkpoint: PathLike | None = None,
+    **env_kwargs: Any,
+) -> Agent:
+    """Fit the named agent on an environment's `split` (default "train"). A rule returns at once.
+
+    Args:
+        options: fields of the recipe's `Options`.
+        checkpoint: a file in which progress is kept. The same call resumes from it, and ends as
+            it would have without the interruption.
+    """
+    task_kind = task_and_source(env_id)[0]
+    entry, seed = find(name, task_kind), derive_seed(seed, "train")
+    if entry.recipe is None:
+        read_options(name, None, options)
+        return agent_class(name, task_kind)(Problem(env_id, env_kwargs).task)
+    problem = Problem(env_id, env_kwargs)
+    recipe = import_module(f"mmwave_agents.{entry.recipe}")
+    return recipe.fit(problem, read_options(name, recipe.Options, options), seed, checkpoint)
+
+
+def load(path: PathLike) -> Agent:
+    """Open an agent that `save` wrote."""
+    header, arrays = storage.read(path, "agent")
+    try:
+        kind = header["task_kind"]
+        agent = agent_class(header["agent"], kind)
+        task = pkgutil.resolve_name(f"mmwave_gym.{kind}:{kind.title()}Task")
+        return agent.restore(task.from_dict(header["task"]), header["training"], arrays)
+    except (KeyError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged, or from a later release: {error!r}") from None

@@ -1,0 +1,43 @@
+"""Scores of any policy that has Stable-Baselines3's `predict`."""
+
+from importlib import import_module
+from typing import Any
+
+from mmwave_agents.agent import Agent
+from mmwave_agents.intervals import Estimate
+from mmwave_agents.problem import Problem, derive_seed, task_and_source
+from mmwave_gym import checks
+
+
+def evaluate(
+    agent: Any, env_id: str, episodes: int | None = None, seed: int = 0, **env_kwargs: Any
+) -> dict[str, Estimate]:
+    """Each KPI's mean and 95 % interval, on `split="test"` unless told otherwise.
+
+    Agents that are given the same `seed` meet the same episodes. A recording is scored once for
+    each sample, whatever `episodes` says. One of our agents brings its task's settings, and on
+    the source that it was trained on also that source's; `env_kwargs` override them.
+    """
+    played = play(agent, env_id, episodes, seed, **env_kwargs)
+    return played.kpis()
+
+
+def play(
+    agent: Any, env_id: str, episodes: int | None = None, seed: int = 0, **env_kwargs: Any
+) -> Any:
+    """The episodes that `evaluate` summarises."""
+    task_kind, source = task_and_source(env_id)
+    if not hasattr(agent, "predict"):
+        raise ValueError(f"agent must have a predict method, got {agent!r}; see train and load")
+    if episodes is not None:
+        episodes = checks.integer("episodes", episodes, 1, 10**8)
+    keywords = {"split": "test", **env_kwargs}
+    if isinstance(agent, Agent) and agent.task.kind == task_kind:
+        keywords = agent.task.settings.keywords(**keywords)
+        if agent.task.source == source and "source" not in keywords:
+            keywords = {**dict(agent.task.source_settings), **keywords}
+    problem = Problem(env_id, keywords)
+    if isinstance(agent, Agent):
+        agent = agent.for_task(problem.task)
+    scoring = import_module(f"mmwave_agents.{task_kind}.scoring")
+    return scoring.play(agent, problem, episodes, derive_seed(seed, "evaluate"))

@@ -1,0 +1,47 @@
+"""The trained agents that come with the package."""
+
+from pathlib import Path
+from typing import Any
+
+from mmwave_agents.agent import Agent
+from mmwave_agents.catalogue import find, load, train
+from mmwave_agents.problem import Problem
+
+FOLDER = Path(__file__).parent / "weights"
+
+# Each file's agent, environment and keywords. `mmwave-agents ship` trains them with seed 0.
+SHIPPED: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "deepia-paper-los-6": ("deepia-paper", "BeamIA-LoS-v0", {"budget": 6}),
+    "deepia-paper-los-7": ("deepia-paper", "BeamIA-LoS-v0", {"budget": 7}),
+    "deepia-paper-nlos-7": ("deepia-paper", "BeamIA-NLoS-v0", {"budget": 7}),
+    "deepia-paper-nlos-24": ("deepia-paper", "BeamIA-NLoS-v0", {"budget": 24}),
+    "deepia-los-7": ("deepia", "BeamIA-LoS-v0", {"budget": 7}),
+    "deepia-nlos-7": ("deepia", "BeamIA-NLoS-v0", {"budget": 7}),
+    "deepia-nlos-24": ("deepia", "BeamIA-NLoS-v0", {"budget": 24}),
+}
+
+
+def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
+    """The shipped agent that was trained on this very environment. A rule needs no weights."""
+    task = Problem(env_id, env_kwargs).task
+    if find(name, task.kind).recipe is None:
+        return train(name, env_id, **env_kwargs)
+    files = {file: entry for file, entry in SHIPPED.items() if entry[0] == name}
+    for file, (_, its_id, _) in files.items():
+        if env_id.endswith(its_id):
+            agent = load(FOLDER / f"{file}.npz")
+            if agent.was_fitted_for(task):
+                return agent.for_task(task)
+    there_are = "; ".join(f"{its_id} with {keywords}" for _, its_id, keywords in files.values())
+    call = ", ".join([repr(name), repr(env_id), *(f"{key}=..." for key in env_kwargs)])
+    raise ValueError(
+        f"no {name} weights are shipped for this environment (only for: {there_are or 'none'}). "
+        f"Train your own with mmwave_agents.train({call})"
+    )
+
+
+def ship(files: list[str], folder: Path) -> None:
+    """Train the named entries of `SHIPPED` into `folder`."""
+    for file in files:
+        name, env_id, keywords = SHIPPED[file]
+        train(name, env_id, seed=0, **keywords).save(folder / f"{file}.npz")

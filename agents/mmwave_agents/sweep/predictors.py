@@ -1,0 +1,157 @@
+"""Trained DeepIA networks. They run in NumPy, so that playing one needs no JAX."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from mmwave_agents.sweep.fixed import FixedSweepAgent, counts_along, planned_probes
+from mmwave_gym.sweep import SweepTask
+
+
+class Dense(NamedTuple):
+    """One layer: inputs @ kernel + bias, float32."""
+
+    kernel: np.ndarray
+    bias: np.ndarray
+
+
+class Scaling(NamedTuple):
+    """What the training sweeps were like, in dB. Inputs are standardised with it."""
+
+    lowest_db: float  # Anything lower, such as a far floor, is raised to this.
+    spread_db: float  # of a sweep about its own mean
+    mean_db: float
+    mean_spread_db: float
+
+
+def relative_power(measured_dbm: Any, probed: Any = True) -> Any:
+    """The paper's inputs: linear power over the sweep's own maximum. NumPy or JAX arrays."""
+    xp = measured_dbm.__array_namespace__()
+    measured_dbm = xp.where(probed, measured_dbm, -xp.inf)
+    return xp.exp((measured_dbm - measured_dbm.max(axis=-1, keepdims=True)) * 0.23025851)
+
+
+def standardised_db(measured_dbm: Any, scaling: Scaling, probed: Any = True) -> Any:
+    """Each probe's dB about the sweep's mean, and then that mean. NumPy or JAX arrays."""
+    xp = measured_dbm.__array_namespace__()
+    measured_dbm = xp.maximum(measured_dbm, scaling.lowest_db)
+    mean_db = measured_dbm.mean(axis=-1, keepdims=True, where=probed)
+    shape = xp.where(probed, measured_dbm - mean_db, 0) / scaling.spread_db
+    return xp.concatenate([shape, (mean_db - scaling.mean_db) / scaling.mean_spread_db], axis=-1)
+
+
+class DensePredictor(FixedSweepAgent):
+    """Dense `layers` with ReLU between them, from the `features` of fixed probes to N logits."""
+
+    def __init__(
+        self,
+        task: SweepTask,
+        training: dict[str, Any] | None,
+        probes: Sequence[int],
+        layers: Sequence[Dense],
+    ) -> None:
+        super().__init__(task, training)
+        self._probes = tuple(probes)
+        self.layers = tuple(Dense(*(np.array(a, np.float32) for a in layer)) for layer in layers)
+        if not all(np.isfinite(array).all() for layer in self.layers for array in layer):
+            raise ValueError("the network's weights are not finite; is the learning rate too high?")
+
+    @property
+    def probes(self) -> tuple[int, ...]:
+        return self._probes
+
+    def features(self, observations: np.ndarray) -> np.ndarray:
+        """The network's inputs, (..., inputs) float32, for finished sweeps of its own probes."""
+        counts = self.task.probe_counts(observations).reshape(-1, self.task.beams)
+        wrong = counts != counts_along(self.probes, self.task.beams)[-1]
+        if wrong.any():
+            theirs = counts[wrong.any(axis=1).argmax()]
+            raise self._other_probes(f"has probed {np.flatnonzero(theirs).tolist()}")
+        return self.inputs(self.task.measured_dbm(observations).take(self.probes, axis=-1))
+
+    @abstractmethod
+    def inputs(self, measured_dbm: np.ndarray) -> np.ndarray:
+        """The network's inputs for the power measured on each of `probes`."""
+
+    def logits(self, inputs: np.ndarray) -> np.ndarray:
+        for kernel, bias in self.layers[:-1]:
+            inputs = inputs @ kernel
+            inputs += bias
+            np.maximum(inputs, 0, out=inputs)
+        return inputs @ self.layers[-1].kernel + self.layers[-1].bias
+
+    def choices(self, inputs: np.ndarray) -> np.ndarray:
+        """The top beam for any number of inputs, taken in blocks that fit the processor's cache."""
+        blocks = np.array_split(inputs, 1 + len(inputs) // 1024)
+        return np.concatenate([self.logits(block).argmax(axis=1) for block in blocks])
+
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        return self.logits(self.features(observations))
+
+    def for_task(self, task: SweepTask) -> Self:
+        twin = super().for_task(task)
+        if task.settings.probes is not None and sorted(task.settings.probes) != sorted(self.probes):
+            raise self._other_probes(f"probes {list(task.settings.probes)}")
+        if task.settings.budget != len(self.probes):
+            raise self._other_probes(f"has a budget of {task.settings.budget}")
+        return twin
+
+    def was_fitted_for(self, task: SweepTask) -> bool:
+        return (
+            super().was_fitted_for(task)
+            and sorted(planned_probes(task)) == sorted(self.probes)
+            and task.settings.snapshots == self.task.settings.snapshots
+        )
+
+    def _other_probes(self, theirs: str) -> ValueError:
+        return ValueError(
+            f"this {self.name} agent reads the {len(self.probes)} probes {list(self.probes)}, and "
+            f"the environment {theirs}; make it with probes=agent.probes, or train another agent"
+        )
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        arrays = {"probes": np.array(self.probes)}
+        for index, layer in enumerate(self.layers):
+            arrays[f"kernel{index}"], arrays[f"bias{index}"] = layer
+        return arrays
+
+    @classmethod
+    def restore(cls, task: Any, training: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        depth = sum(name.startswith("kernel") for name in arrays)
+        layers = [Dense(arrays[f"kernel{i}"], arrays[f"bias{i}"]) for i in range(depth)]
+        scaling = [Scaling(*arrays["scaling"].tolist())] if "scaling" in arrays else []
+        return cls(task, training, arrays["probes"].tolist(), layers, *scaling)
+
+
+class PaperPredictor(DensePredictor):
+    """The paper's network, with each batch norm folded into the layer after it."""
+
+    name = "deepia-paper"
+
+    def inputs(self, measured_dbm: np.ndarray) -> np.ndarray:
+        return relative_power(measured_dbm)
+
+
+class DecibelPredictor(DensePredictor):
+    """A network on standardised dB values, which keep the weak probes' information."""
+
+    name = "deepia"
+
+    def __init__(
+        self,
+        task: SweepTask,
+        training: dict[str, Any] | None,
+        probes: Sequence[int],
+        layers: Sequence[Dense],
+        scaling: Scaling,
+    ) -> None:
+        super().__init__(task, training, probes, layers)
+        self.scaling = scaling
+
+    def inputs(self, measured_dbm: np.ndarray) -> np.ndarray:
+        return standardised_db(measured_dbm, self.scaling)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {**super().arrays(), "scaling": np.array(self.scaling)}
