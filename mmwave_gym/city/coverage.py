@@ -1,0 +1,66 @@
+"""The RSRP of every beam of a scenario at many points, traced on all cores."""
+
+from collections import deque
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from mmwave_gym.city.beam_power import beam_power_dbm, describe_beams
+from mmwave_gym.city.tracer import NUDGE_M, Tracer, terminals, thread_count
+
+if TYPE_CHECKING:
+    from mmwave_gym.city.scenario import Scenario
+
+_BATCH = 128
+
+
+def trace_power(
+    scenario: "Scenario", points: np.ndarray, threads: int | None
+) -> Iterator[np.ndarray]:
+    """Yield float32 blocks of shape (some points, all beams), in the order of the terminals."""
+    workers = thread_count(threads)
+    city, stations = scenario.city, scenario.stations
+    tracer = Tracer(city, scenario.frequency_hz, scenario.max_reflections, scenario.diffraction)
+    sites = terminals(city, np.array([station.position_m for station in stations]))
+    tables = [describe_beams(station) for station in stations]
+
+    def trace(batch: np.ndarray) -> np.ndarray:
+        receivers = tracer.receivers(batch)
+        blocks = []
+        for site, tree, beams in zip(sites, trees, tables, strict=True):
+            rays = tracer.rays(site, tree, receivers, tuple(beams.axes[2].tolist()))
+            blocks.append(beam_power_dbm(beams, tracer.wavenumber, scenario.coherent, *rays))
+        return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    with ThreadPoolExecutor(workers) as pool:
+        trees = list(pool.map(lambda site: tracer.tree(site, points), sites))
+        # Few jobs wait at a time, so that memory stays small and an interrupt acts at once.
+        jobs: deque[Future[np.ndarray]] = deque()
+        for start in range(0, len(points), _BATCH):
+            jobs.append(pool.submit(trace, points[start : start + _BATCH]))
+            if len(jobs) > 3 * workers:
+                yield jobs.popleft().result()
+        for job in jobs:
+            yield job.result()
+
+
+def outdoor_points(
+    scenario: "Scenario", origin_m: tuple[float, float], shape: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which points of a grid are in the open air, flattened, and those points as terminals."""
+    city = scenario.city
+    j, i = np.indices(shape).reshape(2, -1) * scenario.resolution_m
+    xyz = np.stack(
+        [origin_m[0] + i, origin_m[1] + j, np.full(len(i), scenario.receiver_height_m)], 1
+    )
+    outdoors = np.ones(len(xyz), bool)
+    for shift_m in (-10 * NUDGE_M * [1, 1, 0], 0.0):  # a point on a wall is indoors from one side
+        points = terminals(city, xyz + shift_m)
+        outdoors &= points["z"] >= city.mesh.triangles["height"][points["index"]]
+    if not outdoors.any():
+        raise ValueError(
+            f"every point of the map is inside a building; its area is {scenario.area_m}"
+        )
+    return outdoors, points[outdoors]

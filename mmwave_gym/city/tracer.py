@@ -1,0 +1,156 @@
+"""Runs the tracer's kernels in order, and owns their memory."""
+
+import os
+import threading
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mmwave_gym import checks, jit
+from mmwave_gym.city.buildings import City
+from mmwave_gym.city.fields import RAY, SHARE, Media, Vector, find_fields
+from mmwave_gym.city.mesh import Mesh
+from mmwave_gym.city.search import Tree, find_routes
+from mmwave_gym.city.visibility import SIGHTING, View, empty_view, list_sightings, look
+from mmwave_gym.city.walk import HOP, locate
+from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
+from mmwave_gym.radio.materials import permittivity
+
+MAX_IMAGES = 2**24
+# All terminals are moved by this. Round coordinates would otherwise put rays exactly through
+# corners, where a ray and the diffraction that corrects it could disagree on which side it is.
+NUDGE_M = np.array([1.1283e-8, 0.6931e-8, 0.4343e-8])
+
+
+class Receivers(NamedTuple):
+    """Terminals, and the edges that each one sees."""
+
+    points: np.ndarray
+    sightings: np.ndarray
+    first_sighting: np.ndarray
+
+
+class Rays(NamedTuple):
+    """One transmitter's rays: receiver i has those from `first[i]` to `first[i + 1]`."""
+
+    rays: np.ndarray
+    shares: np.ndarray
+    first: np.ndarray
+
+
+def thread_count(threads: int | None) -> int:
+    """The number asked for, or by default the cores that this process may use."""
+    if threads is not None:
+        return checks.integer("threads", threads, 1, 1024)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def terminals(city: City, xyz_m: np.ndarray) -> np.ndarray:
+    """Points of shape (n, 3) as hops, each with its triangle."""
+    sides = city.mesh.sides
+    points = np.zeros(len(xyz_m) + 1, HOP)
+    points["x"][1:], points["y"][1:], points["z"][1:] = (xyz_m - [*city.centre_m, 0] + NUDGE_M).T
+    heights = points["z"].copy()
+    points["z"] = 1e9  # the search passes over every wall
+
+    # It starts at a well-rounded spot: inside the triangle with the widest circle.
+    length = np.hypot(sides["bx"] - sides["ax"], sides["by"] - sides["ay"]).reshape(-1, 3)
+    area = (sides["ax"] * sides["by"] - sides["ay"] * sides["bx"]).reshape(-1, 3).sum(axis=1)
+    start = np.argmax(area / length.sum(axis=1) / (1 + length.max(axis=1)) ** 0.5)
+    for axis in "xy":
+        points[axis][0] = sides[f"a{axis}"][3 * start : 3 * start + 3] @ [0.31, 0.33, 0.36]
+    points["index"][0] = start
+    locate(sides, points)
+    if (points["index"] < 0).any():
+        lost = xyz_m[np.argmax(points["index"] < 0) - 1].tolist()
+        raise ValueError(f"the point {lost} is too far from the city, which is at {city.bounds_m}")
+    points["z"] = heights
+    return points[1:]
+
+
+@jit.kernel
+def _sight_all(
+    mesh: Mesh,
+    points: np.ndarray,
+    depth: int,
+    view: View,
+    sightings: np.ndarray,
+    first: np.ndarray,
+) -> bool:
+    """List the edges that each point sees, directly or in one mirror. False if out of room."""
+    at_edges = len(points) > 0  # a literal True would have `look` compiled a second time
+    for number in range(len(points)):
+        point = points[number]
+        first[number + 1] = first[number]
+        if point.z >= mesh.triangles[point.index].height:
+            seen = look(mesh, point, depth, mesh.floors[-1].height, at_edges, view)
+            if seen < 0:
+                return False
+            count = list_sightings(mesh, point, depth > 0, view, seen, sightings, first[number])
+            if count < 0:
+                return False
+            first[number + 1] = count
+    return True
+
+
+class Tracer:
+    """One city at one frequency. Its methods may be called from several threads at once."""
+
+    def __init__(self, city: City, frequency_hz: float, max_reflections: int, diffraction: bool):
+        self.wavenumber = 2 * np.pi * frequency_hz / SPEED_OF_LIGHT_M_S
+        permittivities = [permittivity(material, frequency_hz) for material in city.materials]
+        self._media = Media(self.wavenumber, np.array(permittivities))
+        self._mesh = city.mesh
+        self._max_reflections = max_reflections
+        self._diffraction = diffraction
+        self._scratch = threading.local()
+
+    def _room(self, name: str, outgrown: bool = False) -> int:
+        """How many entries this thread gives a buffer: enough for every call so far."""
+        sizes = vars(self._scratch)
+        sizes[name] = sizes.get(name, 2**15) * (4 if outgrown else 1)
+        return sizes[name]
+
+    def tree(self, tx: Any, points: np.ndarray) -> Tree:
+        """Prepare a transmitter for receivers among `points`."""
+        target_z = float(points["z"].max(initial=0.0))
+        while True:
+            view = empty_view(self._mesh, self._room("images"), points["index"])
+            if look(self._mesh, tx, self._max_reflections, target_z, False, view) >= 0:
+                break
+            if self._room("images", outgrown=True) > 2 * MAX_IMAGES:
+                raise ValueError(
+                    f"with max_reflections={self._max_reflections} a transmitter has more than "
+                    f"{MAX_IMAGES:,} images in this city; ask for fewer reflections"
+                )
+        sightings = self.receivers(np.array([tx], HOP)).sightings
+        sightings = sightings[np.argsort(sightings["edge"], kind="stable")]
+        first = np.searchsorted(sightings["edge"], np.arange(len(self._mesh.edges) + 1))
+        return Tree(view.images, view.visits, view.last_visit, sightings, first)
+
+    def receivers(self, points: np.ndarray) -> Receivers:
+        """Prepare a batch of receivers for any transmitter."""
+        first = np.zeros(len(points) + 1, np.int64)
+        while self._diffraction:
+            room = self._room("sightings")
+            view, sightings = empty_view(self._mesh, room, first[:0]), np.empty(room, SIGHTING)
+            if _sight_all(
+                self._mesh, points, min(self._max_reflections, 1), view, sightings, first
+            ):
+                return Receivers(points, sightings[: first[-1]], first)
+            self._room("sightings", outgrown=True)
+        return Receivers(points, np.empty(0, SIGHTING), first)
+
+    def rays(self, tx: Any, tree: Tree, receivers: Receivers, polarisation: Vector) -> Rays:
+        """Every ray from a transmitter whose field is polarised along the given unit vector."""
+        first = np.empty(len(receivers.points) + 1, np.int64)
+        depth = self._max_reflections
+        while True:
+            routes = np.empty((self._room("routes"), max(depth, 2) + 2), HOP)
+            count = find_routes(self._mesh, tree, tx, *receivers, depth, routes, first)
+            if count >= 0:
+                break
+            self._room("routes", outgrown=True)
+        rays, shares = np.empty(count, RAY), np.empty((count, 3), SHARE)
+        find_fields(self._mesh, self._media, polarisation, routes, rays, shares)
+        return Rays(rays, shares, first)
