@@ -16,13 +16,21 @@ def cache_folder() -> Path:
     return Path(os.environ.get("MMWAVE_GYM_CACHE") or platformdirs.user_cache_dir("mmwave-gym"))
 
 
-@contextmanager
-def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+def require_writable(path: PathLike) -> None:
+    """Make the file's folder, and fail now if the file could not be written after long work."""
     target = Path(path)
     if target.is_dir():
         raise IsADirectoryError(f"{target} is a folder; give the name of a file to write")
     target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"{target} cannot be written: its folder is read-only")
+
+
+@contextmanager
+def atomic_path(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    require_writable(path)
+    target = Path(path)
     scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
     try:
         yield scratch

@@ -8,7 +8,7 @@ import optax
 
 
 class AdaBoundState(NamedTuple):
-    count: jax.Array
+    steps_taken: jax.Array
     mean: Any
     mean_square: Any
 
@@ -16,10 +16,10 @@ class AdaBoundState(NamedTuple):
 def adabound(
     learning_rate: float,
     final_rate: float,
+    gamma: float = 1e-3,
     *,
     b1: float = 0.9,
     b2: float = 0.999,
-    gamma: float = 1e-3,
     eps: float = 1e-8,
 ) -> optax.GradientTransformation:
     """Adam whose rate for each weight is clipped to bounds that close in on `final_rate`."""
@@ -29,7 +29,7 @@ def adabound(
         return AdaBoundState(jnp.zeros((), jnp.int32), zeros, zeros)
 
     def update(grads: Any, state: AdaBoundState, params: Any = None) -> tuple[Any, AdaBoundState]:
-        t = state.count + 1
+        t = state.steps_taken + 1
         mean = optax.tree.update_moment(grads, state.mean, b1, 1)
         mean_square = optax.tree.update_moment(grads, state.mean_square, b2, 2)
         rate = learning_rate * jnp.sqrt(1 - b2**t) / (1 - b1**t)

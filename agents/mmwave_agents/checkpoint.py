@@ -66,7 +66,7 @@ class Checkpoint:
         names = [f"{key}/{index}" for index in range(len(leaves))]
         done = self._results.get(key, 0)
         if done:
-            state = tree.unflatten([self._arrays[name] for name in names])
+            state = jax.tree.unflatten(tree, [self._arrays[name] for name in names])
         saved_at = time.monotonic()
         with progress(key, stages, done) as bar:
             for stage in range(done, stages):

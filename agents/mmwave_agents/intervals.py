@@ -42,7 +42,7 @@ def estimate(
         low, high = 0.0, 1.0
         if groups is None:
             return _wilson(mean, count)
-    residuals = values.astype(np.float64) - mean
+    residuals: np.ndarray = values.astype(np.float64) - mean
     if groups is not None:
         if (groups == groups[0]).all():
             groups = np.arange(count) * _BLOCKS // count

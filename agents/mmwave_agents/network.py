@@ -5,20 +5,24 @@ from itertools import pairwise
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
 
 
-def initial_kernel(seed: int) -> Callable[..., jax.Array]:
-    """LeCun's normal initialiser, drawn in NumPy: JAX would compile a generator for each shape."""
+def initial_kernel(seed: int, variance: float = 1.0) -> Callable[..., jax.Array]:
+    """Normal weights of `variance` / inputs, drawn in NumPy: JAX would compile for each shape."""
     rng = np.random.default_rng(seed)
 
     def initialise(key: Any, shape: Sequence[int], dtype: Any = np.float32) -> jax.Array:
-        return jax.device_put(rng.normal(0, shape[0] ** -0.5, shape).astype(dtype))
+        return jax.device_put(rng.normal(0, (variance / shape[0]) ** 0.5, shape).astype(dtype))
 
     return initialise
+
+
+def arrays(*variables: Any) -> list[np.ndarray]:
+    """The values of Flax variables, as new float64 NumPy arrays."""
+    return [np.array(variable[...], np.float64) for variable in variables]
 
 
 class Perceptron(nnx.Module):
@@ -36,9 +40,10 @@ class Perceptron(nnx.Module):
         return self.dense[-1](x)
 
 
-def rise_and_fall(progress: Any) -> jax.Array:
-    """A factor for the learning rate over progress from 0 to 1: a short rise, then a line to 0."""
-    return jnp.minimum(progress / 0.05, (1 - progress) / 0.95)
+def rise_and_fall(stage: int, stages: int, steps: int) -> np.ndarray:
+    """Factors for the learning rate in one of equal `stages`: a short rise, then a line to 0."""
+    progress = (stage + (np.arange(steps) + 0.5) / steps) / stages
+    return np.minimum(progress / 0.05, (1 - progress) / 0.95)
 
 
 def descend(

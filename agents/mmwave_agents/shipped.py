@@ -6,6 +6,7 @@ from typing import Any
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import find, load, train
 from mmwave_agents.problem import Problem
+from mmwave_gym import checks
 
 FOLDER = Path(__file__).parent / "weights"
 
@@ -43,5 +44,5 @@ def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
 def ship(files: list[str], folder: Path) -> None:
     """Train the named entries of `SHIPPED` into `folder`."""
     for file in files:
-        name, env_id, keywords = SHIPPED[file]
+        name, env_id, keywords = SHIPPED[checks.choice("each name", file, SHIPPED)]
         train(name, env_id, seed=0, **keywords).save(folder / f"{file}.npz")

@@ -29,7 +29,8 @@ def read(path: PathLike, kind: str) -> tuple[dict[str, Any], dict[str, np.ndarra
     with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                size = sum(member.file_size for member in archive.zip.infolist())  # type: ignore[union-attr]
+                assert archive.zip is not None
+                size = sum(member.file_size for member in archive.zip.infolist())
                 if size > MAX_BYTES:
                     raise ValueError(f"it unpacks to {size:,} bytes, over {MAX_BYTES:,}")
                 arrays = dict(archive)

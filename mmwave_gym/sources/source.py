@@ -21,6 +21,10 @@ SWEEP_SOURCES = {
 Plain = None | bool | int | float | str
 
 
+class UnknownSettingError(TypeError, ValueError):
+    """Python calls an unknown keyword a TypeError; to a command it is bad input like any other."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Receivers:
     """The receivers of one split, as data for a kernel. An episode draws one uniformly.
@@ -106,7 +110,9 @@ def build_source(
     parameters = inspect.signature(build).parameters
     if unknown := [name for name in keywords if name not in parameters]:
         allowed = ", ".join([*others, *parameters])
-        raise TypeError(f"unknown setting {unknown[0]!r}; this environment takes {allowed}")
+        raise UnknownSettingError(
+            f"unknown setting {unknown[0]!r}; this environment takes {allowed}"
+        )
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in keywords:
             raise ValueError(f"this environment has no data of its own: pass {name}=")

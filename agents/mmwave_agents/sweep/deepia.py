@@ -15,7 +15,7 @@ import optax
 from flax import nnx
 
 from mmwave_agents.checkpoint import Checkpoint
-from mmwave_agents.network import Perceptron, descend, rise_and_fall
+from mmwave_agents.network import Perceptron, arrays, descend, rise_and_fall
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_agents.sweep.examples import Examples, ExampleStream
 from mmwave_agents.sweep.fixed import planned_probes
@@ -97,7 +97,6 @@ def fit(
     stages = -(-options.steps * batch_size * max(task.beams, len(probes)) // _VALUES_PER_STAGE)
     stages = min(stages, options.steps)
     stage_steps = -(-options.steps // stages)
-    shape = stage_steps, batch_size
     widths = (len(probes) + 1, *[options.width] * options.depth, task.beams)
     graph, first_params = nnx.split(Perceptron(widths, seed))
 
@@ -108,18 +107,18 @@ def fit(
         def advance(carry: Any, stage: int) -> Any:
             stage_seed = derive_seed(seed, "stage", stage)
             drawn = stream.draw(stage_steps * batch_size, stage_seed, power=with_power)
-            examples = Examples(*(part.reshape(*shape, *part.shape[1:]) for part in drawn))
             rng = np.random.default_rng(stage_seed)
-            draws = rng.standard_normal((*shape, 3), np.float32) if recorded else None
-            done = (stage + (np.arange(stage_steps) + 0.5) / stage_steps) / stages
-            rates = options.learning_rate * rise_and_fall(done)
-            batches = examples, draws
+            draws = (
+                rng.standard_normal((stage_steps, batch_size, 3), np.float32) if recorded else None
+            )
+            rates = options.learning_rate * rise_and_fall(stage, stages, stage_steps)
+            batches = drawn.in_batches(stage_steps), draws
             return _stage(graph, carry, batches, rates, np.array(probes), scaling, variation)
 
         label = f"deepia on {split}, variation {variation:g}" if recorded else "deepia"
         start = first_params, _optimiser(variation).init(first_params)
         network = nnx.merge(graph, kept.iterate(label, start, stages, advance)[0])
-        layers = [Dense(dense.kernel[...], dense.bias[...]) for dense in network.dense]
+        layers = [Dense(*arrays(dense.kernel, dense.bias)) for dense in network.dense]
         training = {"options": {**asdict(options), "variation": variation}}
         return DecibelPredictor(task, training, probes, layers, scaling)
 

@@ -20,6 +20,11 @@ class Examples(NamedTuple):
     true_power_dbm: np.ndarray
     best_beam: np.ndarray
 
+    def in_batches(self, batches: int) -> "Examples":
+        """The same examples with a leading axis of equal batches."""
+        size = len(self.best_beam) // batches
+        return Examples(*(part.reshape(batches, size, *part.shape[1:]) for part in self))
+
 
 def batch_of(problem: Problem, **changes: object) -> SweepVectorEnv:
     """A batch small enough to stay in the processor's cache. Its size depends on N alone."""
@@ -37,7 +42,7 @@ class ExampleStream:
         self.receivers = self._env.batch.receivers
 
     def draw(self, count: int, seed: int, *, power: bool = True) -> Examples:
-        """`count` receivers, which depend on the seed alone. Without `power`, that has no columns."""
+        """`count` receivers, set by the seed alone. Without `power`, that has no columns."""
         task, copies = self._env.task, self._env.num_envs
         drawn = Examples(
             np.empty((count, len(self._probes)), np.float32),

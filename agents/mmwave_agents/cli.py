@@ -1,0 +1,150 @@
+"""The `mmwave-agents` command."""
+
+import argparse
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import mmwave_agents
+from mmwave_gym.command import run
+
+
+def _assignment(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    try:
+        return name, json.loads(value.lower() if value in ("True", "False") else value)
+    except ValueError:
+        return name, value
+
+
+def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
+    """The arguments that `recording_keywords` reads."""
+    group = parser.add_argument_group("a recording")
+    add = group.add_argument
+    add("--recording", nargs="+", metavar="FILE", help=".npy of power by sample and beam")
+    add("--units", help="dB or linear; needed if no value is negative")
+    add("--sequence", metavar="FILE", help=".npy with each sample's pass; splits never share one")
+    add("--beam-axis", type=int, help="1 if rows are samples, 0 if rows are beams")
+
+
+def recording_keywords(parsed: argparse.Namespace) -> dict[str, Any]:
+    """The environment's `recording=`, if the command line names one."""
+    reading = {"units": parsed.units, "sequence": parsed.sequence, "beam_axis": parsed.beam_axis}
+    if parsed.recording is None:
+        if any(value is not None for value in reading.values()):
+            raise ValueError("--units, --sequence and --beam-axis need --recording")
+        return {}
+    from mmwave_gym import load_recording
+
+    return {"recording": load_recording(parsed.recording, **reading)}
+
+
+def _keywords(parsed: argparse.Namespace) -> dict[str, Any]:
+    return {"seed": parsed.seed, **dict(parsed.set), **recording_keywords(parsed)}
+
+
+def _learning(parsed: argparse.Namespace) -> dict[str, Any]:
+    return {"options": dict(parsed.option), "checkpoint": parsed.checkpoint, **_keywords(parsed)}
+
+
+def _train(parsed: argparse.Namespace) -> None:
+    from mmwave_gym.files import require_writable
+
+    require_writable(parsed.output)
+    mmwave_agents.train(parsed.name, parsed.env_id, **_learning(parsed)).save(parsed.output)
+    print(f"saved {parsed.output}")
+
+
+def _evaluate(parsed: argparse.Namespace) -> None:
+    from mmwave_agents.catalogue import AGENTS
+
+    keywords = _keywords(parsed)
+    seed = keywords.pop("seed")
+    if any(parsed.agent in names for names in AGENTS.values()):
+        agent = mmwave_agents.pretrained(parsed.agent, parsed.env_id, **keywords)
+    else:
+        agent = mmwave_agents.load(parsed.agent)
+    kpis = mmwave_agents.evaluate(agent, parsed.env_id, parsed.episodes, seed, **keywords)
+    if parsed.json:
+        print(json.dumps({name: value._asdict() for name, value in kpis.items()}, indent=2))
+    else:
+        print("\n".join(f"{name:<24}{value}" for name, value in kpis.items()))
+
+
+def _select(parsed: argparse.Namespace) -> None:
+    arguments = parsed.name, parsed.env_id, parsed.count, parsed.method
+    print(json.dumps(mmwave_agents.select_probes(*arguments, **_learning(parsed))))
+
+
+def _reproduce_initial_access(parsed: argparse.Namespace) -> None:
+    from mmwave_agents.reproduce.initial_access import reproduce
+
+    print(reproduce(parsed.output, parsed.receivers, parsed.counts, parsed.seed))
+
+
+def _ship(parsed: argparse.Namespace) -> None:
+    from mmwave_agents import shipped
+
+    shipped.ship(parsed.files or list(shipped.SHIPPED), parsed.output or shipped.FOLDER)
+
+
+def _add_environment(parser: argparse.ArgumentParser, *, learns: bool) -> None:
+    pairs: dict[str, Any] = {"type": _assignment, "action": "append", "metavar": "NAME=VALUE"}
+    add = parser.add_argument
+    add("env_id", help="such as BeamIA-LoS-v0")
+    add("--set", default=[], help="an environment setting, such as 'probes=[0,8,16]'", **pairs)
+    add("--seed", type=int, default=0)
+    if learns:
+        add("--option", default=[], help="a training option, such as steps=5000", **pairs)
+        add("--checkpoint", type=Path, help="keep progress in this file, and resume from it")
+    add_recording_arguments(parser)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="mmwave-agents", description="Train and score agents on mmwave-gym's environments."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    train = commands.add_parser("train", help="train an agent and save it")
+    train.add_argument("name", help="such as deepia")
+    _add_environment(train, learns=True)
+    train.add_argument("-o", "--output", type=Path, required=True, help="the file to write")
+    train.set_defaults(handler=_train)
+
+    evaluate = commands.add_parser("evaluate", help="score an agent on test data")
+    evaluate.add_argument("agent", help="a saved agent's file, or the name of a shipped one")
+    _add_environment(evaluate, learns=False)
+    evaluate.add_argument("--episodes", type=int)
+    evaluate.add_argument("--json", action="store_true")
+    evaluate.set_defaults(handler=_evaluate)
+
+    select = commands.add_parser("select", help="choose the beams that an agent should probe")
+    select.add_argument("name", help="deepia or deepia-paper")
+    _add_environment(select, learns=True)
+    select.add_argument("--count", type=int, required=True)
+    select.add_argument("--method", default="fast", help="fast (default), sfs or msb")
+    select.set_defaults(handler=_select)
+
+    reproduce = commands.add_parser("reproduce", help="make a paper's tables and figures")
+    papers = reproduce.add_subparsers(required=True, metavar="PAPER")
+    access = papers.add_parser("initial-access", help="DeepIA; resumes if interrupted")
+    access.add_argument("-o", "--output", type=Path, default=Path("results/initial-access"))
+    access.add_argument("--receivers", type=int, default=1_000_000, help="fewer for a quick look")
+    access.add_argument("--counts", type=int, nargs="+", metavar="M", help="numbers of probes")
+    access.add_argument("--seed", type=int, default=0)
+    access.set_defaults(handler=_reproduce_initial_access)
+
+    ship = commands.add_parser("ship", help="train the weights that come with the package")
+    ship.add_argument("files", nargs="*", help="their names (default: all)")
+    ship.add_argument("-o", "--output", type=Path, help="a folder (default: the package's own)")
+    ship.set_defaults(handler=_ship)
+    return run(parser, arguments)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
