@@ -144,8 +144,8 @@ def fit(
             accuracies[epoch] = np.mean(chosen == validation[1])
         return carry, weights, accuracies
 
-    weights = params, statistics
+    weights: Any = params, statistics
     start: Any = (*weights, adabound(*rates).init(params)), weights, np.zeros(options.epochs)
-    _, weights, accuracies = kept.iterate("deepia-paper", start, options.epochs, advance)
+    weights, accuracies = kept.iterate("deepia-paper", start, options.epochs, advance)[1:]
     scores = {"validation_accuracy": accuracies.tolist()} if validates else {}
     return predictor(weights, {"options": asdict(options), **scores})
