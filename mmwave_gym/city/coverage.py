@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmwave_gym.city.beam_power import beam_power_dbm, describe_beams
-from mmwave_gym.city.tracer import NUDGE_M, Tracer, terminals, thread_count
+from mmwave_gym.city.tracer import NUDGE_M, Receivers, Tracer, terminals, thread_count
 
 if TYPE_CHECKING:
     from mmwave_gym.city.scenario import Scenario
@@ -26,13 +26,15 @@ def trace_power(
     sites = terminals(city, np.array([station.position_m for station in stations]))
     tables = [describe_beams(station) for station in stations]
 
-    def trace(batch: np.ndarray) -> np.ndarray:
-        receivers = tracer.receivers(batch)
+    def power_dbm(receivers: Receivers) -> np.ndarray:
         blocks = []
         for site, tree, beams in zip(sites, trees, tables, strict=True):
             rays = tracer.rays(site, tree, receivers, tuple(beams.axes[2].tolist()))
             blocks.append(beam_power_dbm(beams, tracer.wavenumber, scenario.coherent, *rays))
         return np.concatenate(blocks, axis=1, dtype=np.float32)
+
+    def trace(batch: np.ndarray) -> np.ndarray:
+        return np.concatenate([power_dbm(receivers) for receivers in tracer.receivers(batch)])
 
     with ThreadPoolExecutor(workers) as pool:
         trees = list(pool.map(lambda site: tracer.tree(site, points), sites))
@@ -56,8 +58,9 @@ def outdoor_points(
         [origin_m[0] + i, origin_m[1] + j, np.full(len(i), scenario.receiver_height_m)], 1
     )
     outdoors = np.ones(len(xyz), bool)
-    for shift_m in (-10 * NUDGE_M * [1, 1, 0], 0.0):  # a point on a wall is indoors from one side
-        points = terminals(city, xyz + shift_m)
+    # A point on a wall is indoors from one of the first three directions.
+    for shift in [(-9, -9, 0), (-9, 9, 0), (9, -9, 0), (0, 0, 0)]:
+        points = terminals(city, xyz + NUDGE_M * shift)
         outdoors &= points["z"] >= city.mesh.triangles["height"][points["index"]]
     if not outdoors.any():
         raise ValueError(

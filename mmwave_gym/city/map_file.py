@@ -26,7 +26,7 @@ _HEADER_BYTES = 64
 # Working memory for each point of the grid while a map is traced.
 _BYTES_A_POINT = 160
 _PHYSICS = {
-    "city": "beam_power buildings coverage fields mesh search tracer visibility walk",
+    "city": "beam_power buildings coverage fields mesh search sightings tracer visibility walk",
     "radio": "arrays codebooks constants diffraction materials",
 }
 

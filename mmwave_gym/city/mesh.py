@@ -16,6 +16,8 @@ import shapely
 TOUCH_M = 0.01
 # The mesh reaches this far from the city's centre.
 FRAME_M = 2.0**24
+# A point that no side passes through, from which all others are found.
+HOME_M = (math.pi / 10, math.e / 10)
 
 
 def record(floats: str, integers: str = "") -> np.dtype:
@@ -41,6 +43,10 @@ EDGE = record(
     "x y z ex ey ez tx ty tz nx ny nz mx my mz length opening", "material_0 material_n above"
 )
 
+# The walls' tree of bounding boxes is an array (nodes, 6, boxes), with the root last. A box is the
+# x and y of its centre, its half sizes, its top, and what it holds: a node, or wall w as -1 - w.
+BOXES_A_NODE = 16
+
 
 class Mesh(NamedTuple):
     """Arrays of the record types above, in metres from the city's centre."""
@@ -50,6 +56,8 @@ class Mesh(NamedTuple):
     floors: np.ndarray
     walls: np.ndarray
     edges: np.ndarray
+    boxes: np.ndarray
+    home: int  # the triangle of HOME_M
 
 
 def build_mesh(
@@ -143,7 +151,40 @@ def _connect(points: np.ndarray, triangles: np.ndarray, floors: np.ndarray) -> M
 
     corners, lowest = _vertical_edges(walls, a[foot], b[foot])
     sides["corner"] = [lowest.get(vertex, -1) for vertex in a.tolist()]
-    return Mesh(sides, triangles, floors, walls, np.concatenate([_roof_edges(walls), corners]))
+    edges = np.concatenate([_roof_edges(walls), corners])
+    a_x, a_y = (points - HOME_M).T
+    home = (a_x * a_y[following] - a_y * a_x[following]).reshape(-1, 3).min(axis=1).argmax()
+    return Mesh(sides, triangles, floors, walls, edges, _box_tree(walls), int(home))
+
+
+def _box_tree(walls: np.ndarray) -> np.ndarray:
+    start = np.stack([walls["x"], walls["y"]], axis=1)
+    end = start + np.stack([walls["tx"], walls["ty"]], axis=1) * walls["length"][:, None]
+    # Halve the walls again and again across their longer extent, so that neighbours are adjacent.
+    depth = max(len(walls) - 1, 1).bit_length()
+    middles = np.full((2**depth, 2), np.nan)
+    middles[: len(walls)] = (start + end) / 2
+    order: np.ndarray = np.arange(2**depth)
+    for level in range(depth):
+        order = order.reshape(2**level, -1)
+        extent = np.fmax.reduce(middles[order], axis=1) - np.fmin.reduce(middles[order], axis=1)
+        key = middles[order, extent.argmax(axis=1)[:, None]]
+        order = np.take_along_axis(order, key.argsort(axis=1, kind="stable"), axis=1)
+    order = order.ravel()[: len(walls)]
+
+    low, high = np.minimum(start, end)[order] - TOUCH_M, np.maximum(start, end)[order] + TOUCH_M
+    top, contents = walls["top"][order], -1 - order
+    nodes = np.empty((0, 6, BOXES_A_NODE))
+    while not len(nodes) or len(top) > 1:
+        count = max(-(-len(top) // BOXES_A_NODE), 1)
+        table = np.zeros((count * BOXES_A_NODE, 6))
+        table[:, 4] = -1e9
+        table[: len(top)] = np.c_[(low + high) / 2, (high - low) / 2, top, contents]
+        firsts = np.arange(0, len(top), BOXES_A_NODE)
+        low, high = np.minimum.reduceat(low, firsts), np.maximum.reduceat(high, firsts)
+        top, contents = np.maximum.reduceat(top, firsts), len(nodes) + np.arange(count)
+        nodes = np.concatenate([nodes, table.reshape(count, -1, 6).transpose(0, 2, 1)])
+    return np.ascontiguousarray(nodes)
 
 
 def _roof_edges(walls: np.ndarray) -> np.ndarray:

@@ -3,6 +3,8 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,6 +18,8 @@ from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
 
 # Transmitters whose trees are held at once, and receivers in one job.
 _TX_BATCH, _RX_BATCH = 16, 256
+
+Columns = tuple[np.ndarray, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,12 +82,14 @@ def trace_paths(
     points = terminals(city, np.vstack([tx_m, rx_m]))
     tx, rx = points[: len(tx_m)], points[len(tx_m) :]
 
-    def trace(batch: range, trees: list[Tree], start: int) -> list[tuple[np.ndarray, ...]]:
-        receivers = tracer.receivers(rx[start : start + _RX_BATCH])
-        return [
-            _describe(number, start, *tracer.rays(tx[number], tree, receivers, UP))
-            for number, tree in zip(batch, trees, strict=True)
-        ]
+    def trace(batch: range, trees: list[Tree], start: int) -> list[tuple[int, Columns]]:
+        columns = []
+        for receivers in tracer.receivers(rx[start : start + _RX_BATCH]):
+            for number, tree in zip(batch, trees, strict=True):
+                rays = tracer.rays(tx[number], tree, receivers, UP)
+                columns.append((number, _describe(number, start, *rays)))
+            start += len(receivers.points)
+        return columns
 
     pieces = []
     with ThreadPoolExecutor(workers) as pool:
@@ -91,7 +97,7 @@ def trace_paths(
             batch = range(first, min(first + _TX_BATCH, len(tx)))
             trees = list(pool.map(lambda number: tracer.tree(tx[number], rx), batch))
             jobs = pool.map(partial(trace, batch, trees), range(0, len(rx), _RX_BATCH))
-            pieces += [piece for of_one_tx in zip(*jobs, strict=True) for piece in of_one_tx]
+            pieces += [piece for _, piece in sorted(chain(*jobs), key=itemgetter(0))]
     kinds = (int, int, float, complex, float, float, float, float, bool)
     columns = zip([np.empty(0, kind) for kind in kinds], *pieces, strict=True)
     return Paths(*map(np.concatenate, columns))
@@ -121,7 +127,7 @@ def _by_delay(rays: np.ndarray, first: np.ndarray, order: np.ndarray) -> None:
 
 def _describe(
     tx: int, first_rx: int, rays: np.ndarray, shares: np.ndarray, first: np.ndarray
-) -> tuple[np.ndarray, ...]:
+) -> Columns:
     """The columns of `Paths` for one transmitter and one batch of receivers."""
     order = np.arange(len(rays))
     _by_delay(rays, first, order)

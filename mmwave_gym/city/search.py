@@ -134,9 +134,7 @@ def _reflect(mesh: Mesh, sighting: Any, point: Any, hop: Any) -> bool:
 @inner
 def _diffract(mesh: Mesh, tx: Any, lit: Any, rx: Any, seen: Any, route: np.ndarray) -> bool:
     """Join two sightings of one edge at the point that Keller's law picks."""
-    before, after = max(lit.wall, lit.floor) >= 0, max(seen.wall, seen.floor) >= 0
-    if before and after:
-        return False
+    before, after = lit.mirrored, seen.mirrored
     along = (lit.along * seen.away + seen.along * lit.away) / (lit.away + seen.away)
     if not max(lit.start, seen.start) <= along < min(lit.end, seen.end):
         return False
@@ -206,7 +204,10 @@ def find_routes(
         for number in range(first_sighting[receiver], first_sighting[receiver + 1]):
             seen = sightings[number]
             for other in range(tree.first_sighting[seen.edge], tree.first_sighting[seen.edge + 1]):
-                count += _diffract(mesh, tx, tree.sightings[other], rx, seen, routes[count])
+                lit = tree.sightings[other]
+                if lit.mirrored and seen.mirrored:
+                    break  # the direct sighting of an edge comes first
+                count += _diffract(mesh, tx, lit, rx, seen, routes[count])
                 if count > room:
                     return -1
     first_route[len(receivers)] = count

@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from mmwave_gym import checks, jit
 from mmwave_gym.city.buildings import City
 from mmwave_gym.city.fields import RAY, SHARE, Media, Vector, find_fields
-from mmwave_gym.city.mesh import Mesh
+from mmwave_gym.city.mesh import HOME_M, Mesh
 from mmwave_gym.city.search import Tree, find_routes
-from mmwave_gym.city.visibility import SIGHTING, View, empty_view, list_sightings, look
+from mmwave_gym.city.sightings import SIGHTING, list_sightings
+from mmwave_gym.city.visibility import View, empty_view, look
 from mmwave_gym.city.walk import HOP, locate
 from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
 from mmwave_gym.radio.materials import permittivity
 
-MAX_IMAGES = 2**24
+MAX_IMAGES = 2**23
 # All terminals are moved by this. Round coordinates would otherwise put rays exactly through
 # corners, where a ray and the diffraction that corrects it could disagree on which side it is.
 NUDGE_M = np.array([1.1283e-8, 0.6931e-8, 0.4343e-8])
@@ -47,24 +49,15 @@ def thread_count(threads: int | None) -> int:
 
 def terminals(city: City, xyz_m: np.ndarray) -> np.ndarray:
     """Points of shape (n, 3) as hops, each with its triangle."""
-    sides = city.mesh.sides
     points = np.zeros(len(xyz_m) + 1, HOP)
-    points["x"][1:], points["y"][1:], points["z"][1:] = (xyz_m - [*city.centre_m, 0] + NUDGE_M).T
-    heights = points["z"].copy()
+    points["x"][0], points["y"][0], points["index"][0] = *HOME_M, city.mesh.home
+    points["x"][1:], points["y"][1:], heights = (xyz_m - [*city.centre_m, 0] + NUDGE_M).T
     points["z"] = 1e9  # the search passes over every wall
-
-    # It starts at a well-rounded spot: inside the triangle with the widest circle.
-    length = np.hypot(sides["bx"] - sides["ax"], sides["by"] - sides["ay"]).reshape(-1, 3)
-    area = (sides["ax"] * sides["by"] - sides["ay"] * sides["bx"]).reshape(-1, 3).sum(axis=1)
-    start = np.argmax(area / length.sum(axis=1) / (1 + length.max(axis=1)) ** 0.5)
-    for axis in "xy":
-        points[axis][0] = sides[f"a{axis}"][3 * start : 3 * start + 3] @ [0.31, 0.33, 0.36]
-    points["index"][0] = start
-    locate(sides, points)
+    locate(city.mesh.sides, points)
     if (points["index"] < 0).any():
         lost = xyz_m[np.argmax(points["index"] < 0) - 1].tolist()
         raise ValueError(f"the point {lost} is too far from the city, which is at {city.bounds_m}")
-    points["z"] = heights
+    points["z"][1:] = heights
     return points[1:]
 
 
@@ -76,8 +69,8 @@ def _sight_all(
     view: View,
     sightings: np.ndarray,
     first: np.ndarray,
-) -> bool:
-    """List the edges that each point sees, directly or in one mirror. False if out of room."""
+) -> int:
+    """List the edges that each point sees, directly or in one mirror. Returns how many fit."""
     at_edges = len(points) > 0  # a literal True would have `look` compiled a second time
     for number in range(len(points)):
         point = points[number]
@@ -85,12 +78,12 @@ def _sight_all(
         if point.z >= mesh.triangles[point.index].height:
             seen = look(mesh, point, depth, mesh.floors[-1].height, at_edges, view)
             if seen < 0:
-                return False
+                return number
             count = list_sightings(mesh, point, depth > 0, view, seen, sightings, first[number])
             if count < 0:
-                return False
+                return number
             first[number + 1] = count
-    return True
+    return len(points)
 
 
 class Tracer:
@@ -118,28 +111,31 @@ class Tracer:
             view = empty_view(self._mesh, self._room("images"), points["index"])
             if look(self._mesh, tx, self._max_reflections, target_z, False, view) >= 0:
                 break
-            if self._room("images", outgrown=True) > 2 * MAX_IMAGES:
+            if self._room("images", outgrown=True) > MAX_IMAGES:
                 raise ValueError(
                     f"with max_reflections={self._max_reflections} a transmitter has more than "
                     f"{MAX_IMAGES:,} images in this city; ask for fewer reflections"
                 )
-        sightings = self.receivers(np.array([tx], HOP)).sightings
+        sightings = next(self.receivers(np.array([tx], HOP))).sightings
         sightings = sightings[np.argsort(sightings["edge"], kind="stable")]
         first = np.searchsorted(sightings["edge"], np.arange(len(self._mesh.edges) + 1))
         return Tree(view.images, view.visits, view.last_visit, sightings, first)
 
-    def receivers(self, points: np.ndarray) -> Receivers:
-        """Prepare a batch of receivers for any transmitter."""
-        first = np.zeros(len(points) + 1, np.int64)
-        while self._diffraction:
-            room = self._room("sightings")
-            view, sightings = empty_view(self._mesh, room, first[:0]), np.empty(room, SIGHTING)
-            if _sight_all(
-                self._mesh, points, min(self._max_reflections, 1), view, sightings, first
-            ):
-                return Receivers(points, sightings[: first[-1]], first)
-            self._room("sightings", outgrown=True)
-        return Receivers(points, np.empty(0, SIGHTING), first)
+    def receivers(self, points: np.ndarray) -> Iterator[Receivers]:
+        """Prepare receivers for any transmitter, as many at a time as there is room for."""
+        depth = min(self._max_reflections, 1)
+        while len(points):
+            first, done = np.zeros(len(points) + 1, np.int64), len(points)
+            sightings = np.empty(0, SIGHTING)
+            if self._diffraction:
+                room = self._room("sightings")
+                view, sightings = empty_view(self._mesh, room, first[:0]), np.empty(room, SIGHTING)
+                done = _sight_all(self._mesh, points, depth, view, sightings, first)
+            if done:
+                yield Receivers(points[:done], sightings[: first[done]], first[: done + 1])
+                points = points[done:]
+            else:
+                self._room("sightings", outgrown=True)
 
     def rays(self, tx: Any, tree: Tree, receivers: Receivers, polarisation: Vector) -> Rays:
         """Every ray from a transmitter whose field is polarised along the given unit vector."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mmwave_gym import jit
-from mmwave_gym.city.compiled import inner, wide
+from mmwave_gym.city.compiled import arithmetic, inner, wide
 from mmwave_gym.city.mesh import Mesh, record
 
 # Every bound is loosened by this, far more than rounding can move it.
@@ -26,9 +26,6 @@ WEDGE = record("right_x right_y left_x left_y slope_x slope_y", "side")
 GLIMPSE = record("start end lowest", "edge image")
 # An image whose rays enter a triangle, and the triangle's `next` visit.
 VISIT = record("", "image next")
-# A terminal, or its image (x, y, z) in a `wall` or a `floor`, that sees part of an edge. It lies
-# `along` the edge's line and `away` from it.
-SIGHTING = record("x y z along away start end", "edge wall floor")
 
 
 class View(NamedTuple):
@@ -39,7 +36,9 @@ class View(NamedTuple):
     visits: np.ndarray
     last_visit: np.ndarray  # for each triangle: an index, NONE or UNWANTED
     wedges: np.ndarray
-    slots: np.ndarray  # for each wall, its latest glimpse
+    slots: np.ndarray  # for each edge, its latest glimpse
+    margins: np.ndarray  # by how much each box of a node is within a wedge
+    waiting: np.ndarray  # what the boxes within it hold
 
 
 NONE, UNWANTED = -1, -2
@@ -53,8 +52,10 @@ def empty_view(mesh: Mesh, capacity: int, wanted_triangles: np.ndarray) -> View:
         np.empty(capacity + len(mesh.edges), GLIMPSE),
         np.empty(8 * capacity + len(mesh.triangles), VISIT),
         last_visit,
-        np.empty(len(mesh.sides) + 3, WEDGE),
-        np.zeros(len(mesh.walls), np.int32),
+        np.empty(len(mesh.sides) + 4, WEDGE),
+        np.zeros(len(mesh.edges), np.int32),
+        np.empty(mesh.boxes.shape[2]),
+        np.empty(16 * mesh.boxes.shape[2]),
     )
 
 
@@ -89,18 +90,112 @@ def _slope(a: tuple[float, float], b: tuple[float, float], rise: float) -> tuple
 
 
 @inner
+def _glimpse(
+    view: View, seen: int, edge: int, image: int, start: float, end: float, lowest: float
+) -> int:
+    """Add a glimpse, or widen the one that this image already has of the edge."""
+    slot = wide(view.slots[edge])
+    glimpse = view.glimpses[min(slot, seen)]
+    if slot < seen and glimpse.edge == edge and glimpse.image == image:
+        start, end = min(start, glimpse.start), max(end, glimpse.end)
+        lowest = min(lowest, glimpse.lowest)
+    else:
+        view.slots[edge], glimpse = seen, view.glimpses[seen]
+        seen += 1
+    glimpse.edge, glimpse.image = edge, image
+    glimpse.start, glimpse.end, glimpse.lowest = start, end, lowest
+    return seen
+
+
+@inner
 def _glimpse_corner(
-    edges: np.ndarray, glimpses: np.ndarray, count: int, edge: int, image: int, horizon: float
+    edges: np.ndarray, view: View, seen: int, edge: int, image: int, horizon: float
 ) -> int:
     while edge >= 0:
         hidden = horizon - SLACK_M - edges[edge].z
         if hidden < edges[edge].length:
-            glimpse = glimpses[count]
-            glimpse.edge, glimpse.image = edge, image
-            glimpse.start, glimpse.end = max(hidden, 0.0), edges[edge].length
-            count += 1
-        edge = edges[edge].above
-    return count
+            seen = _glimpse(view, seen, edge, image, max(hidden, 0.0), edges[edge].length, horizon)
+        edge = wide(edges[edge].above)
+    return seen
+
+
+@inner
+def _unit(x: float, y: float) -> tuple[float, float]:
+    scale = 1 / np.sqrt(x * x + y * y + 1e-300)
+    return x * scale, y * scale
+
+
+@arithmetic
+def _glimpse_skyline(mesh: Mesh, view: View, seen: int, index: int, z: float, wedge: Any) -> int:
+    """Glimpse all that stands above a rising horizon, beyond the side that a wedge has reached.
+
+    Little does, so the tree of boxes finds it far sooner than the wedge would by splitting on.
+    """
+    image, side = view.images[index], mesh.sides[wedge.side]
+    slope = (wedge.slope_x, wedge.slope_y)
+    right, left = _unit(-wedge.right_y, wedge.right_x), _unit(wedge.left_y, -wedge.left_x)
+    ahead = _unit(side.by - side.ay, side.ax - side.bx)
+    near = ahead[0] * (side.ax - image.x) + ahead[1] * (side.ay - image.y)
+    # A point (x, y) from the image, `top` above it, counts if a x + b y + c top + d >= 0 in each.
+    bounds = (
+        (-slope[0], -slope[1], 1.0, SLACK_M),
+        (right[0], right[1], 0.0, SLACK_M),
+        (left[0], left[1], 0.0, SLACK_M),
+        (ahead[0], ahead[1], 0.0, SLACK_M - near),
+    )
+    # Up to a given height, the wedge lies within these multiples of that height.
+    rise_right = slope[0] * wedge.right_x + slope[1] * wedge.right_y
+    rise_left = slope[0] * wedge.left_x + slope[1] * wedge.left_y
+    xs = (0.0, wedge.right_x / rise_right, wedge.left_x / rise_left)
+    ys = (0.0, wedge.right_y / rise_right, wedge.left_y / rise_left)
+    west, east, south, north = min(xs), max(xs), min(ys), max(ys)
+    boxes, margins, waiting = mesh.boxes, view.margins, view.waiting
+    apex_x, apex_y = image.x, image.y
+    waiting[0], pending = len(boxes) - 1, 1
+    while pending:
+        pending -= 1
+        held = wide(waiting[pending])
+        if held >= 0:
+            for k in range(len(margins)):  # free of branches, so that it is vectorised
+                x, y = boxes[held, 0, k] - apex_x, boxes[held, 1, k] - apex_y
+                half_x, half_y, top = (
+                    boxes[held, 2, k],
+                    boxes[held, 3, k],
+                    boxes[held, 4, k] - z + SLACK_M,
+                )
+                margin = min(x + half_x - west * top, east * top - x + half_x)
+                margin = min(margin, min(y + half_y - south * top, north * top - y + half_y))
+                for bound in range(4):
+                    a, b, c, d = bounds[bound]
+                    margin = min(
+                        margin, a * x + b * y + c * top + d + abs(a) * half_x + abs(b) * half_y
+                    )
+                margins[k] = margin
+            for k in range(len(margins)):
+                waiting[pending] = boxes[held, 5, k]
+                pending += margins[k] >= 0
+        else:
+            wall = mesh.walls[-1 - held]
+            x, y = wall.x - image.x, wall.y - image.y
+            start, end = 0.0, wall.length
+            for k in range(4):
+                a, b, c, d = bounds[k]
+                value, rate = a * x + b * y + c * (wall.top - z) + d, a * wall.tx + b * wall.ty
+                if rate > 0:
+                    start = max(start, -value / rate)
+                elif rate < 0:
+                    end = min(end, -value / rate)
+                elif value < 0:
+                    end = -1.0
+            if start <= end:
+                low, rate = z + slope[0] * x + slope[1] * y, slope[0] * wall.tx + slope[1] * wall.ty
+                if x * wall.nx + y * wall.ny < 0:
+                    lowest = low + min(rate * start, rate * end)
+                    seen = _glimpse(view, seen, -1 - held, index, start, end, lowest)
+                if end == wall.length:
+                    corner = wide(mesh.sides[wall.entry].corner)
+                    seen = _glimpse_corner(mesh.edges, view, seen, corner, index, low + rate * end)
+    return seen
 
 
 @inner
@@ -123,7 +218,9 @@ def look(mesh: Mesh, source: Any, depth: int, target_z: float, at_edges: bool, v
     images, glimpses, wedges = view.images, view.glimpses, view.wedges
     z = source.z
     target = target_z - z + SLACK_M  # heights below are measured from the source
-    root = images[0]
+    # Once its horizon is above the lowest quarter of the roofs, little is left for a wedge to see.
+    skyline = max(mesh.floors[len(mesh.floors) // 4].height - z, 0.0)
+    root, above = images[0], wedges[-1]
     root.x, root.y, root.lid_x, root.lid_y = source.x, source.y, 0.0, 0.0
     root.wall, root.parent, root.depth = -1, -1, 0
     image_count, seen, visits, index = wide(1), wide(0), wide(0), wide(0)
@@ -133,7 +230,7 @@ def look(mesh: Mesh, source: Any, depth: int, target_z: float, at_edges: bool, v
             return -1
         image = images[index]
         x, y, first_seen = image.x, image.y, seen
-        pending, entry = 0, -1
+        pending, entry, above.side = 0, -1, -1
         if index == 0:
             visits = _visit(view, visits, wide(source.index), index)
             for number in range(3 * source.index, 3 * source.index + 3):
@@ -142,7 +239,7 @@ def look(mesh: Mesh, source: Any, depth: int, target_z: float, at_edges: bool, v
                 _push(wedges[pending], number, a, b, _slope(a, b, -z - 1.0))
                 pending += 1
                 if at_edges:
-                    seen = _glimpse_corner(edges, glimpses, seen, wide(side.corner), index, 0.0)
+                    seen = _glimpse_corner(edges, view, seen, wide(side.corner), index, 0.0)
         else:
             wall = walls[image.wall]
             entry = wall.entry
@@ -178,20 +275,26 @@ def look(mesh: Mesh, source: Any, depth: int, target_z: float, at_edges: bool, v
                         u, v = (u, emerges) if low_p < low_q else (emerges, v)
                     if wedge.side == wall.entry:
                         u, v = 1.0 - v, 1.0 - u
-                    slot = view.slots[side.wall]
-                    if not (first_seen <= slot < seen and glimpses[slot].edge == side.wall):
-                        slot = view.slots[side.wall] = seen
-                        seen += 1
-                        glimpse = glimpses[slot]
-                        glimpse.edge, glimpse.image = side.wall, index
-                        glimpse.start, glimpse.end, glimpse.lowest = wall.length, 0.0, wall.top
-                    glimpse = glimpses[slot]
-                    glimpse.start = max(min(glimpse.start, u * wall.length - SLACK_M), 0.0)
-                    glimpse.end = min(max(glimpse.end, v * wall.length + SLACK_M), wall.length)
-                    glimpse.lowest = min(glimpse.lowest, min(low_p, low_q) + z)
+                    start = max(u * wall.length - SLACK_M, 0.0)
+                    end = min(v * wall.length + SLACK_M, wall.length)
+                    lowest = min(low_p, low_q) + z
+                    seen = _glimpse(view, seen, wide(side.wall), index, start, end, lowest)
                 if 2 * top > low_p + low_q:
                     slope, low_p, low_q = _slope(a, b, top), top, top
                 if low_p > max(lid_p, target) and low_q > max(lid_q, target):
+                    continue
+                if at_edges and min(low_p, low_q) > skyline:
+                    # Wedges come from right to left, so those that one wall lifts can join.
+                    if (
+                        above.side == wedge.side
+                        and (above.slope_x, above.slope_y) == slope
+                        and (above.left_x, above.left_y) == right
+                    ):
+                        above.left_x, above.left_y = left
+                        continue
+                    if above.side >= 0:
+                        seen = _glimpse_skyline(mesh, view, seen, index, z, above)
+                    _push(above, wide(wedge.side), right, left, slope)
                     continue
 
             c = (side.cx - x, side.cy - y)
@@ -206,12 +309,14 @@ def look(mesh: Mesh, source: Any, depth: int, target_z: float, at_edges: bool, v
             else:
                 if at_edges:
                     corner = wide(sides[side.left].corner)
-                    seen = _glimpse_corner(edges, glimpses, seen, corner, index, low_c + z)
+                    seen = _glimpse_corner(edges, view, seen, corner, index, low_c + z)
                 _push(wedges[pending], wide(side.left), c, left, slope)
                 pending += 1
                 _push(wedges[pending], wide(side.right), right, c, slope)
             pending += 1
 
+        if above.side >= 0:
+            seen = _glimpse_skyline(mesh, view, seen, index, z, above)
         if image.depth < depth:
             if image_count + seen - first_seen > len(images):
                 return -1
@@ -247,54 +352,3 @@ def _mirror(image: Any, z: float, wall: Any, glimpse: Any, child: Any) -> bool:
         across = 2 * (image.lid_x * wall.nx + image.lid_y * wall.ny)
         child.lid_x, child.lid_y = image.lid_x - across * wall.nx, image.lid_y - across * wall.ny
     return True
-
-
-@inner
-def _sight(edge: Any, glimpse: Any, image: Any, z: float, floor: int, sighting: Any) -> bool:
-    """Fill in a sighting, unless the point lies inside the edge's wedge."""
-    dx, dy, dz = image.x - edge.x, image.y - edge.y, z - edge.z
-    off_0 = dx * edge.nx + dy * edge.ny + dz * edge.nz
-    if off_0 <= 0 and dx * edge.mx + dy * edge.my + dz * edge.mz <= 0:
-        return False
-    sighting.x, sighting.y, sighting.z = image.x, image.y, z
-    sighting.along = dx * edge.ex + dy * edge.ey + dz * edge.ez
-    sighting.away = np.sqrt(off_0**2 + (dx * edge.tx + dy * edge.ty + dz * edge.tz) ** 2)
-    sighting.start, sighting.end = glimpse.start, glimpse.end
-    sighting.edge, sighting.wall, sighting.floor = glimpse.edge, image.wall, floor
-    return True
-
-
-@inner
-def _may_bounce(source: Any, floor: Any, edge: Any, glimpse: Any) -> bool:
-    """Whether rays to the glimpsed part of an edge meet a floor's level within its bounding box."""
-    drop = source.z - floor.height
-    west, south, east, north = np.inf, np.inf, -np.inf, -np.inf
-    for along in (glimpse.start, glimpse.end):
-        share = drop / (drop + max(edge.z + edge.ez * along - floor.height, 0.0))
-        x = source.x + share * (edge.x + edge.ex * along - source.x)
-        y = source.y + share * (edge.y + edge.ey * along - source.y)
-        west, south, east, north = min(west, x), min(south, y), max(east, x), max(north, y)
-    return west < floor.east and east > floor.west and south < floor.north and north > floor.south
-
-
-@jit.kernel
-def list_sightings(
-    mesh: Mesh, source: Any, bounces: bool, view: View, seen: int, sightings: np.ndarray, count: int
-) -> int:
-    """Append a view's glimpses and those by way of a floor. Returns the new count, or -1."""
-    floors = mesh.floors
-    for number in range(seen):
-        if count + len(floors) >= len(sightings):
-            return -1
-        glimpse = view.glimpses[number]
-        edge, image = mesh.edges[glimpse.edge], view.images[glimpse.image]
-        count += _sight(edge, glimpse, image, source.z, wide(-1), sightings[count])
-        if bounces and glimpse.image == 0:
-            for floor in range(len(floors)):
-                height = floors[floor].height
-                if height >= min(source.z, edge.z + edge.ez * edge.length):
-                    break
-                if _may_bounce(source, floors[floor], edge, glimpse):
-                    z = 2 * height - source.z
-                    count += _sight(edge, glimpse, image, z, floor, sightings[count])
-    return count

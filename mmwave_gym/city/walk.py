@@ -18,8 +18,10 @@ def walk(sides: np.ndarray, triangle: int, start: Any, end: Any) -> int:
     """The triangle in which a segment between two hops ends, or -1 if a wall is in its way."""
     x, y = start.x, start.y
     dx, dy = end.x - x, end.y - y
-    goal = end.index if end.kind & 1 else -2  # a wall and its roof edge share their index
+    # A wall and its roof edge share their index.
+    goal = end.index if end.kind == ON_WALL or end.kind == ON_EDGE else -2
     reach = dx * dx + dy * dy
+    arrived = 1 - 1e-12 * (end.kind == ON_EDGE)  # rounding must not carry it round a corner
 
     # Each vertex is put on one side of the line once, so the walk cannot slip between triangles.
     way_out, right, left = -1, 0.0, 0.0
@@ -37,7 +39,7 @@ def walk(sides: np.ndarray, triangle: int, start: Any, end: Any) -> int:
         along_a = dx * (side.ax - x) + dy * (side.ay - y)
         along_b = dx * (side.bx - x) + dy * (side.by - y)
         crossing, whole = along_a * left - along_b * right, reach * (left - right)
-        if side.wall == goal or crossing >= whole * (1 - 1e-12):
+        if side.wall == goal or crossing >= whole * arrived:
             return way_out // 3
         if side.wall >= 0 and (end.z - start.z) * crossing < (side.top - start.z) * whole:
             return -1
