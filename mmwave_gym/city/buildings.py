@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import shapely
@@ -11,7 +11,11 @@ from numpy.typing import ArrayLike
 
 from mmwave_gym import checks
 from mmwave_gym.city.mesh import Mesh, build_mesh
+from mmwave_gym.files import PathLike
 from mmwave_gym.radio.materials import MATERIALS
+
+if TYPE_CHECKING:
+    from mmwave_gym.city.geojson import ImportReport
 
 MAX_BUILDINGS = 200_000
 MAX_REFLECTIONS = 10
@@ -20,6 +24,7 @@ MAX_HEIGHT_M = 2_000.0
 MAX_COORDINATE_M = 1e7
 MAX_CITY_WIDTH_M = 200_000.0
 
+Outline = Sequence[Sequence[float]] | np.ndarray
 Ring = tuple[tuple[float, float], ...]
 
 
@@ -61,13 +66,15 @@ def _ring(name: str, points: Any) -> Ring:
 class Building:
     """A prism with a flat roof. Its outlines may be concave and wound either way."""
 
-    footprint: Sequence[Sequence[float]]
+    footprint: Outline
     height_m: float
     _: KW_ONLY
-    courtyards: Sequence[Sequence[Sequence[float]]] = ()
+    courtyards: Sequence[Outline] = ()
     material: str = "concrete"
 
     def __post_init__(self) -> None:
+        if not isinstance(self.courtyards, Iterable):
+            raise ValueError(f"courtyards must be a list of outlines, got {self.courtyards!r:.200}")
         checked = {
             "footprint": _ring("footprint", self.footprint),
             "height_m": checks.number("height_m", self.height_m, 0.01, MAX_HEIGHT_M),
@@ -96,7 +103,7 @@ class City:
     def __init__(self, buildings: Iterable[Building] = (), *, ground_material: str = "concrete"):
         self._buildings = tuple(buildings)
         self._ground_material = checks.choice("ground_material", ground_material, MATERIALS)
-        self.report: Any = None
+        self.report: ImportReport | None = None
         checks.integer("the number of buildings", len(self._buildings), 0, MAX_BUILDINGS)
         for building in self._buildings:
             if not isinstance(building, Building):
@@ -129,6 +136,58 @@ class City:
             for (south, north), height_m in zip(rows, column, strict=True)
             if height_m is not None
         )
+
+    @classmethod
+    def from_geojson(
+        cls,
+        path: PathLike,
+        *,
+        default_height_m: float = 12.0,
+        level_height_m: float = 3.0,
+        height_property: str | None = None,
+        material: str = "concrete",
+        ground_material: str = "concrete",
+        crs: str | None = None,
+        origin_deg: ArrayLike | None = None,
+    ) -> "City":
+        """Read outlines, with x east and y north of `origin_deg` (by default their middle).
+
+        A height comes from `height_property` (by default `height` and its usual variants), else
+        from the number of levels, else it is `default_height_m`. Coordinates are longitude and
+        latitude, unless the file or `crs` names another system; `crs="local"` takes them as metres.
+        """
+        from mmwave_gym.city.geojson import read_geojson
+
+        buildings, report = read_geojson(
+            path,
+            default_height_m=default_height_m,
+            level_height_m=level_height_m,
+            height_property=height_property,
+            material=material,
+            crs=crs,
+            origin_deg=origin_deg,
+        )
+        city = cls(buildings, ground_material=ground_material)
+        city.report = report
+        return city
+
+    def project(self, longitude: float, latitude: float) -> tuple[float, float]:
+        """The x and y of a place on the globe, in a city that was read from a map of it."""
+        from mmwave_gym.city.geojson import project
+
+        if self.report is None or self.report.origin_deg is None:
+            raise ValueError("this city has no place on the globe; give positions in metres")
+        degrees = (
+            checks.number("longitude", longitude, -360, 360),
+            checks.number("latitude", latitude, -90, 90),
+        )
+        x, y = project(self.report.origin_deg, degrees).tolist()
+        if not (distance_m := np.hypot(x, y)) <= MAX_CITY_WIDTH_M:
+            raise ValueError(
+                f"longitude {longitude} and latitude {latitude} are {distance_m / 1e3:,.0f} km "
+                f"from the city at {self.report.origin_deg}; are the two swapped?"
+            )
+        return x, y
 
     @cached_property
     def _polygons(self) -> np.ndarray:

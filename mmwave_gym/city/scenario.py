@@ -1,6 +1,7 @@
 """A scenario: a city, its stations, and how its radio map is traced."""
 
 import math
+import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, fields
 from functools import cached_property
@@ -18,6 +19,7 @@ from mmwave_gym.city.buildings import (
 )
 from mmwave_gym.city.radio_map import RadioMap
 from mmwave_gym.city.station import Station
+from mmwave_gym.files import PathLike
 from mmwave_gym.radio.materials import permittivity
 from mmwave_gym.sources.source import digest
 
@@ -92,6 +94,15 @@ class Scenario:
             for x, y, bearing in _MADRID_SITES
         ]
         return cls(City.madrid(), stations, resolution_m=0.5, bounds_m=(0, 276, 387, 552))
+
+    @staticmethod
+    def from_toml(path: PathLike) -> "Scenario":
+        """Read a scenario file, as docs/cities.md describes it."""
+        from mmwave_gym.city.scenario_file import read_scenario
+
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"a scenario must be a Scenario or a TOML file, got {path!r:.200}")
+        return read_scenario(path)
 
     @cached_property
     def area_m(self) -> tuple[float, float, float, float]:
