@@ -6,6 +6,8 @@ import gymnasium as gym
 ENVIRONMENTS = {
     "BeamIA-LoS-v0": ("sweep", "los"),
     "BeamIA-NLoS-v0": ("sweep", "nlos"),
+    "BeamIA-Madrid-v0": ("sweep", "madrid"),
+    "BeamIA-City-v0": ("sweep", "city"),
     "BeamIA-Recorded-v0": ("sweep", "recorded"),
 }
 

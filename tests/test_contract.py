@@ -10,6 +10,7 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 
 from mmwave_gym import Recording
+from tests.city.towns import street_corner
 
 
 def _recording():
@@ -24,6 +25,7 @@ def _recording():
 
 # What the IDs without data of their own need.
 DATA = {
+    "BeamIA-City-v0": lambda: {"scenario": street_corner()},
     "BeamIA-Recorded-v0": lambda: {"recording": _recording(), "noise_db": 1.0},
 }
 # The settings under which each task is tried.

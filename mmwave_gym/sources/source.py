@@ -15,6 +15,8 @@ SPLITS = ("train", "validation", "test", "all")
 SWEEP_SOURCES = {
     "los": "mmwave_gym.sources.statistical:LineOfSightCell",
     "nlos": "mmwave_gym.sources.statistical:NonLineOfSightCell",
+    "madrid": "mmwave_gym.sources.city:MadridSource",
+    "city": "mmwave_gym.sources.city:CitySource",
     "recorded": "mmwave_gym.sources.recorded:RecordedSource",
 }
 

@@ -33,7 +33,7 @@ def draw_sweep(batch: SweepBatch, copy: int) -> np.ndarray:
             _draw_lobes(plan, batch, colours if chosen is None else colours | {chosen: _CHOSEN})
         plan.plot(*truth["position_m"], "k*", markersize=13, markeredgecolor="white", zorder=5)
         plan.set(xlabel="x (m)", ylabel="y (m)", title="Receiver")
-        plan.set_aspect("equal", adjustable="datalim")
+        plan.set_aspect("equal", adjustable="datalim" if plan.get_autoscale_on() else "box")
 
     bars = figure.add_axes((0.53, 0.13, 0.45, 0.77) if has_plan else (0.09, 0.13, 0.89, 0.77))
     clean_dbm = truth["true_power_dbm"]
@@ -78,3 +78,7 @@ def _draw_receivers(plan: Axes, batch: SweepBatch) -> None:
     strongest = receivers.power_dbm[receivers.rows[some]].argmax(axis=1)
     x_m, y_m = receivers.position_m[some].T
     plan.scatter(x_m, y_m, c=strongest, s=4, cmap="turbo", linewidths=0)
+    if scenario := getattr(batch.source, "scenario", None):
+        from mmwave_gym.city.drawing import draw_city
+
+        draw_city(plan, scenario)
