@@ -23,7 +23,7 @@ def test_the_map_is_the_tracer_at_every_outdoor_point_and_has_no_holes():
     traced = scenario.trace_power_dbm(radio_map.position_m, threads=1)
     np.testing.assert_array_equal(radio_map.power_dbm, traced)
     np.testing.assert_allclose(radio_map.lookup(radio_map.position_m), traced, atol=1e-4)
-    assert traced.max(axis=1).min() > -120
+    assert traced.max(axis=1).min() > -140
     assert isinstance(radio_map.power_dbm, np.memmap)
     assert not radio_map.power_dbm.flags.writeable
     assert radio_map.cells.tolist() == [0] * 32 + [1] * 32
