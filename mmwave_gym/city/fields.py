@@ -154,7 +154,7 @@ def _diffracted(
 
     n = edge.opening
     cos_cone = _dot(arriving, axis)
-    sin_cone = math.sqrt(max(1 - cos_cone**2, 1e-24))
+    sin_cone = math.sqrt(_dot(arriving, face_0) ** 2 + _dot(arriving, tangent) ** 2 + 1e-40)
     source = math.pi + math.atan2(_dot(arriving, face_0), _dot(arriving, tangent))
     target = math.pi + math.atan2(_dot(returning, face_0), _dot(returning, tangent))
     root_2kl = sin_cone * math.sqrt(2 * media.wavenumber * before * after / ray.length)
@@ -165,8 +165,8 @@ def _diffracted(
 
     # Luebbers' heuristic, with each face reflecting the ray nearer to it, which is reciprocal.
     near_0, near_n = (arriving, returning) if source < target else (returning, arriving)
-    grazing_0 = abs(_dot(near_0, face_0)) / sin_cone
-    grazing_n = abs(_dot(near_n, face_n)) / sin_cone
+    grazing_0 = min(abs(_dot(near_0, face_0)) / sin_cone, 1.0)
+    grazing_n = min(abs(_dot(near_n, face_n)) / sin_cone, 1.0)
     forwards = sine((target - source) / 2)
     eta_0, eta_n = media.permittivities[edge.material_0], media.permittivities[edge.material_n]
     passing *= incident[0] * received[0] + incident[1] * received[1]

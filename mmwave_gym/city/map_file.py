@@ -141,7 +141,13 @@ def _trace(
     # Tracing happens under the lock, so anything in this folder was left by a killed process.
     workshop = path.with_suffix(".partial")
     shutil.rmtree(workshop, ignore_errors=True)
-    bar = tqdm(desc="Tracing the radio map", total=len(points), unit="point", disable=not progress)
+    bar = tqdm(
+        desc="Tracing the radio map",
+        total=len(points),
+        unit="point",
+        mininterval=1,
+        disable=not progress,
+    )
     try:
         with bar, atomic_path(workshop / path.name) as scratch, scratch.open("wb") as file:
             file.write(bytes(_HEADER_BYTES) + grid.tobytes())

@@ -20,6 +20,7 @@ from mmwave_gym.radio.codebooks import dft_codebook
 FORMAT = 1
 MAX_FILE_BYTES = 20_000_000
 _ON_THE_GLOBE = ("longitude", "latitude", "height_m")
+_WORDS = ("material", "ground_material", "element")
 
 
 def read_scenario(path: PathLike) -> Scenario:
@@ -36,7 +37,7 @@ def read_scenario(path: PathLike) -> Scenario:
             ) from None
         if (version := table.pop("format", FORMAT)) != FORMAT:
             raise ValueError(f"this release reads format {FORMAT}, got {version!r}; upgrade it")
-        _check_keys(table, [*_keywords(Scenario), "buildings"], ["stations"])
+        _admit(table, [*_keywords(Scenario), "buildings"], ["stations"])
         city = _city(table.pop("city", None), table.pop("buildings", None), file.parent)
         stations = []
         for number, entry in enumerate(_tables("stations", table.pop("stations"))):
@@ -57,11 +58,15 @@ def _keywords(function: Callable[..., Any]) -> list[str]:
     return list(inspect.signature(function).parameters)
 
 
-def _check_keys(table: dict[str, Any], allowed: Collection[str], needed: Collection[str]) -> None:
+def _admit(table: dict[str, Any], allowed: Collection[str], needed: Collection[str]) -> None:
+    """Check a table's keys, and put its fixed words in lower case."""
     if unknown := [key for key in table if key not in allowed]:
         raise ValueError(f"unknown key {unknown[0]!r}; the keys here are {', '.join(allowed)}")
     if missing := [key for key in needed if key not in table]:
         raise ValueError(f"{missing[0]} is missing")
+    for key in _WORDS:
+        if isinstance(table.get(key), str):
+            table[key] = table[key].lower()
 
 
 def _tables(name: str, value: Any) -> list[dict[str, Any]]:
@@ -83,14 +88,14 @@ def _city(city: Any, buildings: Any, folder: Path) -> City:
         built = []
         for number, entry in enumerate(_tables("buildings", buildings)):
             with _within(f"building {number}"):
-                _check_keys(entry, _keywords(Building), ["footprint", "height_m"])
+                _admit(entry, _keywords(Building), ["footprint", "height_m"])
                 built.append(Building(**entry))
         return City(built)
     if isinstance(city, str) and city.lower() == "madrid":
         return City.madrid()
     options = city if isinstance(city, dict) else {"path": city}
     with _within("city"):
-        _check_keys(options, _keywords(City.from_geojson), ["path"])
+        _admit(options, _keywords(City.from_geojson), ["path"])
         return City.from_geojson(_beside(folder, "path", options.pop("path")), **options)
 
 
@@ -100,7 +105,7 @@ def _station(entry: dict[str, Any], city: City, folder: Path) -> Station:
     by_degrees = any(key in entry for key in _ON_THE_GLOBE)
     if by_degrees and "position_m" in entry:
         raise ValueError("give either position_m, or longitude, latitude and height_m")
-    _check_keys(
+    _admit(
         entry,
         [*own_keys, *_ON_THE_GLOBE, *array_keys, "oversampling"],
         _ON_THE_GLOBE if by_degrees else ["position_m"],

@@ -19,7 +19,7 @@ from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
 from mmwave_gym.radio.materials import permittivity
 
 MAX_IMAGES = 2**23
-# All terminals are moved by this. Round coordinates would otherwise put rays exactly through
+# Terminals are moved by about this. Round coordinates would otherwise put rays exactly through
 # corners, where a ray and the diffraction that corrects it could disagree on which side it is.
 NUDGE_M = np.array([1.1283e-8, 0.6931e-8, 0.4343e-8])
 
@@ -49,9 +49,11 @@ def thread_count(threads: int | None) -> int:
 
 def terminals(city: City, xyz_m: np.ndarray) -> np.ndarray:
     """Points of shape (n, 3) as hops, each with its triangle."""
+    # Equal nudges would cancel halfway along a ray that a corner sends back.
+    nudge_m = NUDGE_M * (1 + (xyz_m[:, :1] * 2**0.5 + xyz_m[:, 1:2] * 3**0.5) % 1 / 2)
     points = np.zeros(len(xyz_m) + 1, HOP)
     points["x"][0], points["y"][0], points["index"][0] = *HOME_M, city.mesh.home
-    points["x"][1:], points["y"][1:], heights = (xyz_m - [*city.centre_m, 0] + NUDGE_M).T
+    points["x"][1:], points["y"][1:], heights = (xyz_m - [*city.centre_m, 0] + nudge_m).T
     points["z"] = 1e9  # the search passes over every wall
     locate(city.mesh.sides, points)
     if (points["index"] < 0).any():

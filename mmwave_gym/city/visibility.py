@@ -158,18 +158,14 @@ def _glimpse_skyline(mesh: Mesh, view: View, seen: int, index: int, z: float, we
         if held >= 0:
             for k in range(len(margins)):  # free of branches, so that it is vectorised
                 x, y = boxes[held, 0, k] - apex_x, boxes[held, 1, k] - apex_y
-                half_x, half_y, top = (
-                    boxes[held, 2, k],
-                    boxes[held, 3, k],
-                    boxes[held, 4, k] - z + SLACK_M,
-                )
+                half_x, half_y = boxes[held, 2, k], boxes[held, 3, k]
+                top = boxes[held, 4, k] - z + SLACK_M
                 margin = min(x + half_x - west * top, east * top - x + half_x)
                 margin = min(margin, min(y + half_y - south * top, north * top - y + half_y))
                 for bound in range(4):
                     a, b, c, d = bounds[bound]
-                    margin = min(
-                        margin, a * x + b * y + c * top + d + abs(a) * half_x + abs(b) * half_y
-                    )
+                    reach = abs(a) * half_x + abs(b) * half_y
+                    margin = min(margin, a * x + b * y + c * top + d + reach)
                 margins[k] = margin
             for k in range(len(margins)):
                 waiting[pending] = boxes[held, 5, k]

@@ -19,7 +19,7 @@ def walk(sides: np.ndarray, triangle: int, start: Any, end: Any) -> int:
     x, y = start.x, start.y
     dx, dy = end.x - x, end.y - y
     # A wall and its roof edge share their index.
-    goal = end.index if end.kind == ON_WALL or end.kind == ON_EDGE else -2
+    goal = end.index if (end.kind == ON_WALL) | (end.kind == ON_EDGE) else -2
     reach = dx * dx + dy * dy
     arrived = 1 - 1e-12 * (end.kind == ON_EDGE)  # rounding must not carry it round a corner
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from mmwave_gym.city import Building, City, trace_paths
 from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
 from tests.city import brute_force
-from tests.city.towns import block, outdoor_points, random_town, turned
+from tests.city.towns import SQUARE, block, outdoor_points, random_town, turned
 
 seeds = st.integers(0, 2**32)
 
@@ -72,6 +72,23 @@ def test_swapping_the_ends_changes_nothing(seed):
     assert_reciprocal(city, *np.split(outdoor_points(city, seed, 8), 2))
 
 
+@given(seeds, st.sampled_from([0, 1e-9, 1e-4, 5e-3, 2e-2]))
+def test_round_numbers_and_sloppy_outlines_lose_no_path(seed, jitter_m):
+    """On a lattice rays run exactly through corners and along walls; jitter opens slivers."""
+    rng = np.random.default_rng(seed)
+    corners, sizes = 10 * rng.integers(-5, 5, (12, 2)), 10 * rng.integers(1, 4, (12, 3))
+    city = City(
+        Building(corner + (SQUARE > 0) * size[:2] + rng.normal(0, jitter_m, (4, 2)), size[2])
+        for corner, size in zip(corners, sizes, strict=True)
+    )
+    points = np.c_[5 * rng.integers(-12, 12, (20, 2)), rng.choice([0, 1.5, 10, 20, 30, 35], 20)]
+    points = np.unique(points[points[:, 2] >= city.height_at(points[:, :2])], axis=0)
+    there = trace_paths(city, points[:4], points[4:], diffraction=True)
+    assert len(there) == len(trace_paths(city, points[4:], points[:4], diffraction=True))
+    distance_m = np.linalg.norm(points[there.tx] - points[4 + there.rx], axis=1)
+    assert (abs(there.amplitude) <= 0.01 / (4 * np.pi * distance_m)).all()
+
+
 @pytest.mark.parametrize("name", ["kawasaki", "rome_overpass"])
 def test_real_cities_are_reciprocal(shared, name):
     city = City.from_geojson(shared / "data" / "buildings" / f"{name}.geojson")
@@ -118,6 +135,15 @@ def test_paths_are_the_same_for_any_batch_and_thread_count(seed):
         link = (whole.tx == one_tx) & (whole.rx == one_rx)
         np.testing.assert_array_equal(alone.amplitude, whole.amplitude[link])
         np.testing.assert_array_equal(alone.aoa_azimuth_deg, whole.aoa_azimuth_deg[link])
+
+
+def test_receivers_that_see_too_much_for_one_buffer_get_the_same_paths():
+    city = random_town(0, side=7)
+    rx = np.c_[np.linspace(-150, 150, 80), np.full(80, 3.0), np.full(80, 60.0)]
+    whole = trace_paths(city, (1, 2, 50), rx, diffraction=True)
+    assert len(whole) > 2**15
+    last = trace_paths(city, (1, 2, 50), rx[-1], diffraction=True)
+    np.testing.assert_array_equal(whole.amplitude[whole.rx == 79], last.amplitude)
 
 
 def test_line_of_sight_is_friis_and_zenith_is_measured_from_straight_up():

@@ -1,5 +1,7 @@
 """Scenario files, and `mmwave-gym map`."""
 
+import re
+import runpy
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +57,9 @@ def test_the_other_ways_to_give_a_city_and_beams(write, tmp_path):
     np.testing.assert_allclose(scenario.stations[0].weights, [[0.5**0.5, 1j * 0.5**0.5], [1, 0]])
     options = '[city]\npath = "block.geojson"\ndefault_height_m = 40\n'
     assert Scenario.from_toml(write(options + station)).city.buildings[5].height_m == 40
-    inline = "[[buildings]]\nfootprint = [[0, 0], [9, 0], [0, 9]]\nheight_m = 5\n"
+    inline = (
+        "[[buildings]]\nfootprint = [[0, 0], [9, 0], [0, 9]]\nheight_m = 5\nmaterial = 'Brick'\n"
+    )
     assert Scenario.from_toml(write(inline + station)).area_m == (-20, -70, 29, 29)
 
 
@@ -116,3 +120,9 @@ def test_the_arrow_points_where_the_power_goes_and_a_name_stays_text(maps):
     assert arrow.xy[0] == pytest.approx(25)
     assert arrow.xy[1] > -5
     assert radio_map.lookup((25, 15)).argmax() == 16
+
+
+def test_the_example_runs(maps, pytestconfig, capsys):
+    runpy.run_path(pytestconfig.rootpath / "examples" / "own_city.py")["main"]()
+    losses_db = [float(loss) for loss in re.findall(r"loses (\S+) dB", capsys.readouterr().out)]
+    assert losses_db[0] < 0.5 < losses_db[1] < losses_db[2]
