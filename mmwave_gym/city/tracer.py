@@ -18,6 +18,7 @@ from mmwave_gym.city.walk import HOP, locate
 from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
 from mmwave_gym.radio.materials import permittivity
 
+FIRST_ROOM = 2**15
 MAX_IMAGES = 2**23
 # Terminals are moved by about this. Round coordinates would otherwise put rays exactly through
 # corners, where a ray and the diffraction that corrects it could disagree on which side it is.
@@ -103,7 +104,7 @@ class Tracer:
     def _room(self, name: str, outgrown: bool = False) -> int:
         """How many entries this thread gives a buffer: enough for every call so far."""
         sizes = vars(self._scratch)
-        sizes[name] = sizes.get(name, 2**15) * (4 if outgrown else 1)
+        sizes[name] = sizes.get(name, FIRST_ROOM) * (4 if outgrown else 1)
         return sizes[name]
 
     def tree(self, tx: Any, points: np.ndarray) -> Tree:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mmwave_gym.city import Building, City, trace_paths
+from mmwave_gym.city import Building, City, trace_paths, tracer
 from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
 from tests.city import brute_force
 from tests.city.towns import SQUARE, block, outdoor_points, random_town, turned
@@ -137,13 +137,17 @@ def test_paths_are_the_same_for_any_batch_and_thread_count(seed):
         np.testing.assert_array_equal(alone.aoa_azimuth_deg, whole.aoa_azimuth_deg[link])
 
 
-def test_receivers_that_see_too_much_for_one_buffer_get_the_same_paths():
-    city = random_town(0, side=7)
-    rx = np.c_[np.linspace(-150, 150, 80), np.full(80, 3.0), np.full(80, 60.0)]
-    whole = trace_paths(city, (1, 2, 50), rx, diffraction=True)
-    assert len(whole) > 2**15
-    last = trace_paths(city, (1, 2, 50), rx[-1], diffraction=True)
-    np.testing.assert_array_equal(whole.amplitude[whole.rx == 79], last.amplitude)
+def test_buffers_that_overflow_lose_nothing(monkeypatch):
+    city = random_town(0, side=4)
+    points = outdoor_points(city, 0, 40)
+    roomy = trace_paths(city, points[:3], points[3:], diffraction=True)
+    monkeypatch.setattr(tracer, "FIRST_ROOM", 8)
+    cramped = trace_paths(city, points[:3], points[3:], diffraction=True)
+    for a, b in zip(astuple(roomy), astuple(cramped), strict=True):
+        np.testing.assert_array_equal(a, b)
+    monkeypatch.setattr(tracer, "MAX_IMAGES", 8)
+    with pytest.raises(ValueError, match="ask for fewer reflections"):
+        trace_paths(city, points[:3], points[3:])
 
 
 def test_line_of_sight_is_friis_and_zenith_is_measured_from_straight_up():
