@@ -1,4 +1,4 @@
-"""Agreement with Sionna RT."""
+"""Agreement with Sionna RT. Run with -s for the figures."""
 
 import json
 from pathlib import Path
@@ -54,7 +54,9 @@ def test_specular_paths_are_the_same(request, name):
     ours = matches(paths, rows)
     assert sorted(ours) == list(range(len(paths)))
     # The rest hit a wall within millimetres of the ground, which single precision cannot resolve.
-    assert np.mean(abs(paths.gain_db[ours] - rows["gain_db"]) < 0.1) >= 0.995
+    close = np.mean(abs(paths.gain_db[ours] - rows["gain_db"]) < 0.1)
+    print(f"{name}: all {len(rows)} specular paths, {close:.2%} within 0.1 dB")
+    assert close >= 0.995
     assert abs(np.angle(paths.amplitude[ours] / (rows["re"] + 1j * rows["im"]))).max() < 0.05
 
 
@@ -67,7 +69,9 @@ def test_diffracted_paths_are_found_and_links_are_as_strong(request, name):
     theirs = np.bincount(rows["tx"] * 150 + rows["rx"], 10 ** (rows["gain_db"] / 10), 450)
     ours = np.bincount(paths.tx * 150 + paths.rx, abs(paths.amplitude) ** 2, 450)
     heard = theirs > 1e-15
-    assert np.mean(abs(10 * np.log10(ours[heard] / theirs[heard])) < 2) >= 0.9
+    close = np.mean(abs(10 * np.log10(ours[heard] / theirs[heard])) < 2)
+    print(f"{name}: {close:.1%} of {heard.sum()} links with diffraction within 2 dB")
+    assert close >= 0.9
 
 
 def test_coherent_beam_powers_are_the_same():
@@ -78,7 +82,9 @@ def test_coherent_beam_powers_are_the_same():
     ours = scenario.trace_power_dbm(scene["rx"])[rows["rx"], rows["beam"]].reshape(-1, 32) - 100
     theirs = rows["gain_db"].reshape(-1, 32)
     strong = theirs > theirs.max(axis=1, keepdims=True) - 20
-    assert abs(ours - theirs)[strong].max() < 0.7
+    worst_db = abs(ours - theirs)[strong].max()
+    print(f"coherent beams within {worst_db:.2f} dB")
+    assert worst_db < 0.7
 
 
 def test_madrid_is_the_published_grid():
