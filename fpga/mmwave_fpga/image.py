@@ -15,10 +15,6 @@ class Image(NamedTuple):
     biases: Words
     shifts: Words
 
-    def words(self) -> Words:
-        """What the host sends to the `parameters` port."""
-        return np.concatenate([part.ravel() for part in self])
-
 
 def check_fit(design: Design, network: IntegerNetwork) -> None:
     """Refuse a network that the core cannot hold. Narrower hidden layers fit, padded with zeros."""
@@ -47,6 +43,11 @@ def memory_image(design: Design, network: IntegerNetwork) -> Image:
         biases.append(np.pad(layer.bias, (0, rows_out * taps - outputs)).reshape(-1, taps))
     shifts = np.array([layer.shift for layer in network.layers], np.int16)
     return Image(np.concatenate(weights), np.concatenate(biases), shifts)
+
+
+def parameter_words(design: Design, network: IntegerNetwork) -> Words:
+    """What the host sends to the core's `parameters` port: the weights, the biases, the shifts."""
+    return np.concatenate([part.ravel() for part in memory_image(design, network)])
 
 
 def blank_image(design: Design) -> Image:

@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mmwave_fpga.design import Design
-from mmwave_fpga.export import TOP, core_verilog
+from mmwave_fpga.exporter import TOP, core_verilog, packaged_verilog, write_texts
+from mmwave_fpga.floorplan import ECP5_MULTIPLIERS, pin_blocks
 from mmwave_gym import checks, files
 
 PARTS = {"ecp5": "LFE5U-85F-6BG381C", "ultrascale": "UltraScale"}
-ECP5_MULTIPLIERS = 156
 
 _SCRIPTS = {
-    "ecp5": f"synth_ecp5 -top {TOP} -json netlist.json",
-    "ultrascale": f"synth_xilinx -family xcu -flatten -top {TOP}",
+    "ecp5": "synth_ecp5 -top harness -json netlist.json",
+    "ultrascale": "synth_xilinx -family xcu -flatten -top harness",
 }
 # The cell types behind each count.
 _RESOURCES = {
@@ -77,9 +77,10 @@ def synthesise(
             raise ModuleNotFoundError(f"synthesis needs {package}: pip install 'mmwave-gym[synth]'")
 
     folder = Path(folder)
-    with files.atomic_path(folder / f"{TOP}.v") as scratch:
-        scratch.write_text(core_verilog(design), encoding="ascii")
-    script = f"read_verilog {TOP}.v; {_SCRIPTS[family]}; tee -o cells.json stat -json"
+    write_texts(
+        folder, {f"{TOP}.v": core_verilog(design), "harness.v": packaged_verilog("harness.v")}
+    )
+    script = f"read_verilog harness.v {TOP}.v; {_SCRIPTS[family]}; tee -o cells.json stat -json"
     _run("yosys", folder, ["-p", script])
     cells = json.loads((folder / "cells.json").read_bytes())["design"]["num_cells_by_type"]
     resources = {
@@ -89,6 +90,9 @@ def synthesise(
     if not route:
         return Synthesis(part=PARTS[family], resources=resources)
 
+    netlist = json.loads((folder / "netlist.json").read_bytes())
+    pin_blocks(design, netlist["modules"]["harness"])
+    write_texts(folder, {"netlist.json": json.dumps(netlist)})
     options = (
         f"--85k --package CABGA381 --speed 6 --json netlist.json --report timing.json "
         f"--freq {_TARGET_MHZ} --timing-allow-fail --seed {seed}"

@@ -1,6 +1,6 @@
 """The core behind AXI4-Stream ports."""
 
-from amaranth import Array, ClockDomain, Module, Mux, Signal, Value
+from amaranth import ClockDomain, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -44,14 +44,25 @@ class AxiStream(wiring.Component):
             with m.If(tvalid & tready & (tlast != (position == length - 1))):
                 m.d.sync += self.framing_error.eq(1)
 
-        result = core.result
-        words = Array([result.payload.beam, *(word.as_unsigned() for word in result.payload.logits)])
-        position = _count(m, result.valid & self.m_axis_result_tready, len(words), "result_position")
+        result, ready = core.result, self.m_axis_result_tready
+        beams = core.design.widths[-1]
+        position = _count(m, result.valid & ready, 1 + beams, "result_position")
+        sending_logits = Signal()
+        with m.If(result.valid & ready):
+            m.d.sync += sending_logits.eq(~self.m_axis_result_tlast)
+        # A shift register, filled while the beam goes out, keeps a wide multiplexer off the port.
+        queue = Signal(beams * WORD_BITS, reset_less=True)
+        with m.If(~sending_logits):
+            m.d.sync += queue.eq(result.payload.logits)
+        with m.Elif(ready):
+            m.d.sync += queue.eq(queue[WORD_BITS:])
         m.d.comb += [
-            self.m_axis_result_tdata.eq(words[position]),
+            self.m_axis_result_tdata.eq(
+                Mux(sending_logits, queue[:WORD_BITS], result.payload.beam)
+            ),
             self.m_axis_result_tvalid.eq(result.valid),
-            self.m_axis_result_tlast.eq(position == len(words) - 1),
-            result.ready.eq(self.m_axis_result_tready & self.m_axis_result_tlast),
+            self.m_axis_result_tlast.eq(position == beams),
+            result.ready.eq(ready & self.m_axis_result_tlast),
         ]
         return m
 

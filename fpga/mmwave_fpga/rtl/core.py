@@ -23,7 +23,7 @@ class Core(wiring.Component):
 
     Ports, all streams whose `ready` and `valid` depend on registers alone:
 
-    - `parameters`: `design.parameter_words` signed 16-bit words, in the order of `Image.words`.
+    - `parameters`: the signed 16-bit words that `parameter_words` gives.
       A load begins between inferences, and no input is accepted until one has been completed.
     - `inputs`: one signed 16-bit word for each input of the network.
     - `result`: `beam` and the signed 16-bit `logits`, held until taken. With no gaps in the

@@ -25,7 +25,7 @@ def write_layout(design: Design) -> data.StructLayout:
 
 
 class Loader(wiring.Component):
-    """Counts through the weights, the biases and the shifts, in the order of `Image.words`.
+    """Counts through the weights, the biases and the shifts, in the order of `parameter_words`.
 
     `write` follows a cycle after `take`. `last` is high while the next word ends the load.
     """
@@ -52,10 +52,13 @@ class Loader(wiring.Component):
         }
         place = Signal(write_layout(design))
         section = Signal(range(len(sections)))
-        m.d.sync += [self.write.eq(place), self.write.word.eq(self.word)]
+        # A word that has been accepted is written, even if a reset comes at the same edge.
+        write = Signal(write_layout(design), reset_less=True)
+        m.d.comb += self.write.eq(write)
+        m.d.sync += [write.eq(place), write.word.eq(self.word)]
         for index, (flag, counters) in enumerate(sections.items()):
             with m.If(self.take & (section == index)):
-                m.d.sync += self.write[flag].eq(1)
+                m.d.sync += write[flag].eq(1)
                 carry = 1
                 for name, count in counters.items():
                     wraps = place[name] == count - 1

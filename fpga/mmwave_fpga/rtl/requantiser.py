@@ -71,7 +71,9 @@ class Requantiser(wiring.Component):
             bias = register(m, reader.data[tap], f"bias_{tap}")
 
             # The 1 below the bias is the half that rounds.
-            biased = register(m, (halves + Cat(Const(1, 1), bias).as_signed()) >> 1, f"biased_{tap}")
+            biased = register(
+                m, (halves + Cat(Const(1, 1), bias).as_signed()) >> 1, f"biased_{tap}"
+            )
             huge = register(m, excess.any(), f"huge_{tap}")
             negative = Mux(huge, register(m, sign, f"huge_sign_{tap}"), biased[-1])
 

@@ -1,7 +1,7 @@
 """Verilog, memory files, test vectors and a self-checking bench."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from amaranth.back import verilog
 from numpy.typing import ArrayLike
 
 from mmwave_fpga.design import Design
-from mmwave_fpga.image import memory_image
+from mmwave_fpga.image import parameter_words
 from mmwave_fpga.network import IntegerNetwork
 from mmwave_fpga.rtl.axi import AxiStream
 from mmwave_fpga.rtl.comparator import Comparator
@@ -26,9 +26,14 @@ def core_verilog(design: Design, *, preload: IntegerNetwork | None = None) -> st
     return verilog.convert(AxiStream(Core(design, preload=preload)), name=TOP, emit_src=False)
 
 
+def packaged_verilog(name: str) -> str:
+    """One of the Verilog files that come with the package."""
+    return resources.files("mmwave_fpga").joinpath(name).read_text(encoding="ascii")
+
+
 def bench_verilog(design: Design, *, preloaded: bool = False) -> str:
     """The module `bench`, for the core of `design`."""
-    text = resources.files("mmwave_fpga").joinpath("bench.v").read_text(encoding="ascii")
+    text = packaged_verilog("bench.v")
     values = {
         "INPUTS": design.widths[0],
         "OUTPUTS": design.widths[-1],
@@ -60,7 +65,7 @@ def export(
     holding `network`; otherwise its Verilog does not depend on the weights. Returns the files.
     """
     inputs = network.check_inputs(vectors)
-    parameters = memory_image(design, network).words()
+    parameters = parameter_words(design, network)
     logits = network.logits(inputs)
     manifest = {
         "format_version": FORMAT_VERSION,
@@ -87,6 +92,11 @@ def export(
     if probes is not None:
         comparator = verilog.convert(Comparator(probes), name="cbs_comparator", emit_src=False)
         texts["cbs_comparator.v"] = comparator
+    return write_texts(folder, texts)
+
+
+def write_texts(folder: files.PathLike, texts: Mapping[str, str]) -> list[Path]:
+    """Write each text into `folder` under its name."""
     for name, text in texts.items():
         with files.atomic_path(Path(folder, name)) as scratch:
             scratch.write_text(text, encoding="ascii")
