@@ -101,7 +101,7 @@ class HardwareAgent(IntegerAgent):
         self._latest: tuple[Words, Run] | None = None
 
     def run(self, observations: ArrayLike) -> Run:
-        """The core's beams, logits and cycles. The latest batch is kept: `rank` often repeats it."""
+        """The core's beams, logits and cycles. The latest batch is kept, as `rank` repeats it."""
         words = self.words(observations)
         if self._latest is None or not np.array_equal(words, self._latest[0]):
             self._latest = words, self.simulator.run(words)

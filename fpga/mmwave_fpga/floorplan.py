@@ -33,6 +33,9 @@ _RAM_SITES = [
 ]
 _MULTIPLIER_TO_RAM_ROWS = 12
 
+_WEIGHT_REGISTER = re.compile(r"dut\.core\.tile_(\d+)\.weight_(\d+)_(\d+)")
+_WEIGHT_RAM = re.compile(r"dut\.core\.tile_(\d+)\.weights_(\d+)\.")
+
 ECP5_MULTIPLIERS = sum(map(len, _MULTIPLIER_ROWS))
 
 
@@ -57,7 +60,7 @@ def pin_blocks(design: Design, module: dict[str, Any]) -> None:
     site_by_net = {
         net["bits"][0]: site(found[1], found[2], int(found[3]))
         for name, net in module["netnames"].items()
-        if (found := re.fullmatch(r"dut\.core\.tile_(\d+)\.weight_(\d+)_(\d+)", name))
+        if (found := _WEIGHT_REGISTER.fullmatch(name))
     }
     free_rams = list(_RAM_SITES)
     for name, cell in sorted(module["cells"].items()):
@@ -65,10 +68,9 @@ def pin_blocks(design: Design, module: dict[str, Any]) -> None:
             for (net,) in (cell["connections"]["A0"], cell["connections"]["B0"]):
                 if net in site_by_net:
                     cell["attributes"]["BEL"] = str(site_by_net[net])
-        elif cell["type"].endswith("16KD") and free_rams:
-            if found := re.match(r"dut\.core\.tile_(\d+)\.weights_(\d+)\.", name):
-                x, y, _ = site(found[1], found[2], design.taps // 2)
-                y += _MULTIPLIER_TO_RAM_ROWS
-                nearest = min(free_rams, key=lambda ram: abs(ram.x - x) + abs(ram.y - y))
-                free_rams.remove(nearest)
-                cell["attributes"]["BEL"] = str(nearest)
+        elif cell["type"].endswith("16KD") and free_rams and (found := _WEIGHT_RAM.match(name)):
+            x, y, _ = site(found[1], found[2], design.taps // 2)
+            y += _MULTIPLIER_TO_RAM_ROWS
+            nearest = min(free_rams, key=lambda ram: abs(ram.x - x) + abs(ram.y - y))
+            free_rams.remove(nearest)
+            cell["attributes"]["BEL"] = str(nearest)

@@ -28,6 +28,13 @@ SIMULATORS = ("auto", "verilator", "amaranth")
 # The clock in waveforms: the paper's 100 MHz.
 _PERIOD_S = 1e-8
 
+_VERILATOR_OPTIONS = [
+    *("--binary", "--top-module", "bench", "--timescale", "1ns/1ns", "-Wno-fatal", "-Wno-lint"),
+    # Short functions in one file, lightly optimised, compile several times sooner and run as fast.
+    *("-j", "0", "--output-split", "0", "--output-split-cfuncs", "200"),
+    *("-MAKEFLAGS", "OPT_FAST=-Og OPT_GLOBAL=-O1"),
+]
+
 
 class Run(NamedTuple):
     """What the core answered to each vector, and the latency that the bench counted."""
@@ -157,9 +164,8 @@ def _built_bench(design: Design, *, trace: bool) -> Path:
             folder = Path(name)
             (folder / f"{TOP}.v").write_text(core_verilog(design))
             (folder / "bench.v").write_text(bench_verilog(design))
-            options = "--binary -j 0 -Wno-fatal -Wno-lint --timescale 1ns/1ns --top-module bench"
             tracing = ["--trace", "-DWAVEFORM"] if trace else []
-            _call(["verilator", *options.split(), *tracing, "bench.v", f"{TOP}.v"], folder)
+            _call(["verilator", *_VERILATOR_OPTIONS, *tracing, "bench.v", f"{TOP}.v"], folder)
             shutil.copy(folder / "obj_dir" / "Vbench", scratch)
     return executable
 

@@ -28,7 +28,7 @@ WORDS = make_vectors(FIRST, 10)
 
 
 class Host:
-    """Drives the wrapper a clock edge at a time. Each channel is willing with chance `eagerness`."""
+    """Drives the wrapper a clock edge at a time. A channel is willing with chance `eagerness`."""
 
     def __init__(self, context, dut, eagerness):
         self.context, self.dut, self.eagerness = context, dut, eagerness
