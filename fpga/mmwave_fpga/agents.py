@@ -5,15 +5,15 @@ from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from mmwave_agents import storage
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import agent_class
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_agents.sweep.examples import ExampleStream
 from mmwave_agents.sweep.fixed import FixedSweepAgent
 from mmwave_agents.sweep.predictors import DensePredictor
-from numpy.typing import ArrayLike
-
-from mmwave_agents import storage
 from mmwave_fpga.design import Design
 from mmwave_fpga.network import IntegerLayer, IntegerNetwork, Words
 from mmwave_fpga.quantiser import quantise_layers

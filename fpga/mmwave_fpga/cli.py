@@ -172,7 +172,8 @@ def _export(given: argparse.Namespace) -> int:
     written = export(
         design, agent.network, words, given.folder, probes=agent.probes, preload=given.preload
     )
-    found, status = {}, 0
+    found: dict[str, Any] = {}
+    status = 0
     if not given.no_check:
         found, status = _check(
             simulator, words[: given.vectors or _DEFAULT_VECTORS[simulator.name]]

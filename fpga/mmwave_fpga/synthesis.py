@@ -16,7 +16,11 @@ from mmwave_gym import checks, files
 PARTS = {"ecp5": "LFE5U-85F-6BG381C", "ultrascale": "UltraScale"}
 
 _SCRIPTS = {
-    "ecp5": "synth_ecp5 -top harness -json netlist.json",
+    # The plain `abc` pass maps the LUTs: in Yosys 0.71 the default, `abc9`, crashes on `paper`.
+    "ecp5": (
+        "synth_ecp5 -top harness -run :map_luts; abc -dress -lut 4:7; clean; "
+        "synth_ecp5 -top harness -run map_cells: -json netlist.json"
+    ),
     "ultrascale": "synth_xilinx -family xcu -flatten -top harness",
 }
 # The cell types behind each count.
@@ -110,14 +114,15 @@ def synthesise(
 def _run(tool: str, folder: Path, arguments: list[str]) -> None:
     """Run a YoWASP tool in `folder`, through this interpreter so that PATH does not matter."""
     launch = f"import sys, yowasp_{tool} as t; sys.exit(t.run_{tool}(sys.argv[1:]))"
-    log = f"{tool}.log"
+    log = folder / f"{tool}.log"
+    log.unlink(missing_ok=True)
     done = subprocess.run(
-        [sys.executable, "-P", "-c", launch, "-q", "-l", log, *arguments],
+        [sys.executable, "-P", "-c", launch, "-q", "-l", log.name, *arguments],
         cwd=folder,
         capture_output=True,
         text=True,
     )
     if done.returncode:
-        errors = [line for line in done.stderr.splitlines() if "ERROR" in line]
+        errors = re.findall("ERROR.*", log.read_text(errors="replace")) if log.exists() else []
         cause = errors[0] if errors else done.stderr.strip()[-500:]
-        raise ChildProcessError(f"{tool} failed: {cause} (see {folder / log})")
+        raise ChildProcessError(f"{tool} failed: {cause} (see {log})")

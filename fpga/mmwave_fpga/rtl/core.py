@@ -57,7 +57,7 @@ class Core(wiring.Component):
         m.submodules.argmax = argmax = Argmax(design)
         now = sequencer.instruction
 
-        tiles = []
+        tiles: list[Tile] = []
         for index in range(design.tiles):
             lanes = slice(index * design.taps, (index + 1) * design.taps)
             tile = Tile(design, index=index, weights=self._image.weights[:, lanes])
