@@ -104,3 +104,16 @@ def test_coverage_counts_classes_ties_and_saturation():
     layer = IntegerLayer(kernel=[[2, 0, 0], [0, 2, 0]], bias=[0, 0, -5], shift=0)
     words = [[1, 0], [0, 1], [4, 4], [20000, 0], [0, -20000]]
     assert coverage(IntegerNetwork(layers=[layer]), words) == (2, 1, 2)
+
+
+@pytest.mark.parametrize("size", [0.0, 1e-2], ids=["dead", "faint"])
+def test_a_quiet_neuron_with_huge_weights_costs_the_others_no_precision(size):
+    rng = np.random.default_rng(0)
+    x, first, second = (rng.normal(size=shape) for shape in [(500, 5), (5, 9), (9, 4)])
+    first[:, 0] *= size
+    first[:, 1], second[:2] = 0, second[:2] * [[100], [1e5]]
+    layers = [(first, np.zeros(9)), (second, np.zeros(4))]
+    network = quantise_layers(layers, x)
+    found = network.logits(network.encode(x)) * 2.0**-network.logit_fraction_bits
+    expected = float_logits(layers, x)
+    assert np.abs(found - expected).max() < 5e-4 * np.abs(expected).max()
