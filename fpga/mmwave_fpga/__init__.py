@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from mmwave_fpga.simulation import Simulator, simulate_comparator
     from mmwave_fpga.synthesis import synthesise
     from mmwave_fpga.vectors import coverage, make_vectors
+    from mmwave_fpga.verilator import check_export
 
 __all__ = [
     "AxiStream",
@@ -28,6 +29,7 @@ __all__ = [
     "IntegerLayer",
     "IntegerNetwork",
     "Simulator",
+    "check_export",
     "core_verilog",
     "coverage",
     "export",
@@ -55,5 +57,6 @@ __getattr__, __dir__ = lazy_exports(
         "simulation": ["Simulator", "simulate_comparator"],
         "synthesis": ["synthesise"],
         "vectors": ["coverage", "make_vectors"],
+        "verilator": ["check_export"],
     },
 )

@@ -69,7 +69,7 @@ module bench;
 
   always @(posedge clock) begin
     edges = edges + 1;
-    resetn <= edges > 2;
+    if (edges > 2) resetn <= 1;
     dice = stall ? dice * 1664525 + 1013904223 : ~0;
 
     // What moved at this edge.

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
@@ -82,7 +83,7 @@ def _checking_options(parser: argparse.ArgumentParser) -> None:
     data.add_argument("--recording", nargs="+", metavar="FILE", help="that --agent was trained on")
     data.add_argument("--scenario", metavar="FILE", help="that --agent was trained on")
     parser.add_argument(
-        "--vectors", type=int, metavar="N", help="(default: 1000, or 10 in Amaranth's simulator)"
+        "--vectors", type=int, metavar="N", help="(default: 1000; Amaranth simulates 10)"
     )
     parser.add_argument("--seed", type=int, default=0, help="of the vectors (default: 0)")
     parser.add_argument(
@@ -164,6 +165,7 @@ def _simulate(given: argparse.Namespace) -> int:
 def _export(given: argparse.Namespace) -> int:
     from mmwave_fpga.exporter import export
     from mmwave_fpga.simulation import Simulator
+    from mmwave_fpga.verilator import check_export
 
     agent = _integer_agent(given)
     design, report = _design(given, agent.network.widths)
@@ -172,13 +174,22 @@ def _export(given: argparse.Namespace) -> int:
     written = export(
         design, agent.network, words, given.folder, probes=agent.probes, preload=given.preload
     )
-    found: dict[str, Any] = {}
+    report |= {"vectors": len(words), "files": list(map(str, written))}
     status = 0
-    if not given.no_check:
-        found, status = _check(
-            simulator, words[: given.vectors or _DEFAULT_VECTORS[simulator.name]]
+    if given.no_check:
+        report["check"] = "none"
+    elif simulator.name == "verilator":
+        if failure := check_export(given.folder):
+            print(failure, file=sys.stderr)
+            status = 1
+        report["check"] = f"the bench {'FAILS' if status else 'passes'} in Verilator"
+    else:
+        found, status = _check(simulator, words[: _DEFAULT_VECTORS["amaranth"]])
+        report["check"] = (
+            f"the core {'FAILS' if status else 'passes'} {found['vectors']} vectors in Amaranth's "
+            "simulator; install Verilator to check the Verilog itself"
         )
-    _print(given, report | found | {"files": list(map(str, written))})
+    _print(given, report)
     return status
 
 

@@ -1,13 +1,9 @@
 """Runs the hardware cycle by cycle, in Verilator or in Amaranth's own simulator."""
 
-import hashlib
-import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
-from importlib import metadata
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +11,9 @@ import numpy as np
 from amaranth import sim
 from numpy.typing import ArrayLike, NDArray
 
+from mmwave_fpga import verilator
 from mmwave_fpga.design import Design
-from mmwave_fpga.exporter import TOP, bench_verilog, core_verilog, memory_text
+from mmwave_fpga.exporter import memory_text
 from mmwave_fpga.image import parameter_words
 from mmwave_fpga.network import IntegerNetwork, Words, as_words
 from mmwave_fpga.rtl.comparator import Comparator
@@ -27,13 +24,6 @@ SIMULATORS = ("auto", "verilator", "amaranth")
 
 # The clock in waveforms: the paper's 100 MHz.
 _PERIOD_S = 1e-8
-
-_VERILATOR_OPTIONS = [
-    *("--binary", "--top-module", "bench", "--timescale", "1ns/1ns", "-Wno-fatal", "-Wno-lint"),
-    # Short functions in one file, lightly optimised, compile several times sooner and run as fast.
-    *("-j", "0", "--output-split", "0", "--output-split-cfuncs", "200"),
-    *("-MAKEFLAGS", "OPT_FAST=-Og OPT_GLOBAL=-O1"),
-]
 
 
 class Run(NamedTuple):
@@ -52,13 +42,11 @@ class Run(NamedTuple):
 
 def choose_simulator(name: str = "auto") -> str:
     """`auto` is Verilator where version 5 or later is installed, and otherwise Amaranth's."""
-    if checks.choice("simulator", name, SIMULATORS) == "amaranth":
-        return name
-    if _verilator_version() >= (5, 0):
-        return "verilator"
+    if checks.choice("simulator", name, SIMULATORS) == "auto":
+        return "verilator" if verilator.version() >= (5, 0) else "amaranth"
     if name == "verilator":
-        raise FileNotFoundError("Verilator 5 or later is not on PATH (apt install verilator)")
-    return "amaranth"
+        verilator.require()
+    return name
 
 
 class Simulator:
@@ -75,7 +63,7 @@ class Simulator:
         self.name = choose_simulator(simulator)
 
     def run(self, words: ArrayLike, *, waveform: files.PathLike | None = None) -> Run:
-        """Send (vectors, inputs) `words` back to back. A VCD `waveform` takes 1 MB or so each."""
+        """Send (vectors, inputs) `words` back to back. A VCD `waveform` covers them all."""
         inputs = self.network.check_inputs(words)
         if not len(inputs):
             raise ValueError("there are no vectors to simulate")
@@ -90,12 +78,12 @@ class Simulator:
         return np.array([[cycles, result.beam, *result.logits] for cycles, result in answers])
 
     def _verilator(self, inputs: Words, waveform: Path | None) -> NDArray[np.int64]:
-        bench = _built_bench(self.design, trace=waveform is not None)
+        bench = verilator.bench_for(self.design, trace=waveform is not None)
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             (folder / "parameters.mem").write_text(memory_text(self._parameters))
             (folder / "inputs.mem").write_text(memory_text(inputs))
-            _call([str(bench), "+record"], folder)
+            verilator.call([str(bench), "+record"], folder)
             if waveform is not None:
                 shutil.move(folder / "bench.vcd", waveform)
             return np.loadtxt(folder / "results.txt", np.int64, ndmin=2)
@@ -142,37 +130,3 @@ def _drive(unit: Core | Comparator, inputs: Words, waveform: Path | None) -> lis
             stack.enter_context(simulator.write_vcd(str(waveform)))
         simulator.run()
     return answers
-
-
-def _verilator_version() -> tuple[int, ...]:
-    if shutil.which("verilator") is None:
-        return ()
-    return tuple(map(int, re.findall(r"\d+", _call(["verilator", "--version"], None))[:2]))
-
-
-def _built_bench(design: Design, *, trace: bool) -> Path:
-    """The compiled bench. The key covers what makes the Verilog, which is itself slow to make."""
-    key = hashlib.sha256(
-        repr((design, trace, _verilator_version(), metadata.version("amaranth"))).encode()
-    )
-    for source in sorted(Path(__file__).parent.rglob("*")):
-        if source.suffix in (".py", ".v"):
-            key.update(source.read_bytes())
-    executable = (files.cache_folder() / "verilator" / key.hexdigest()[:32]).absolute()
-    if not executable.exists():
-        with tempfile.TemporaryDirectory() as name, files.atomic_path(executable) as scratch:
-            folder = Path(name)
-            (folder / f"{TOP}.v").write_text(core_verilog(design))
-            (folder / "bench.v").write_text(bench_verilog(design))
-            tracing = ["--trace", "-DWAVEFORM"] if trace else []
-            _call(["verilator", *_VERILATOR_OPTIONS, *tracing, "bench.v", f"{TOP}.v"], folder)
-            shutil.copy(folder / "obj_dir" / "Vbench", scratch)
-    return executable
-
-
-def _call(command: list[str], folder: Path | None) -> str:
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    if done.returncode:
-        output = (done.stderr or done.stdout).strip()[-1000:]
-        raise ChildProcessError(f"the Verilator simulation failed: {output}")
-    return done.stdout

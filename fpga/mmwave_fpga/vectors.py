@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from mmwave_fpga.network import WORD_BITS, WORD_MAX, WORD_MIN, IntegerNetwork, Words
 from mmwave_gym import checks
 
-MAX_VECTORS = 10_000_000
+MAX_VECTORS = 2_000_000
 
 
 class Coverage(NamedTuple):

@@ -1,11 +1,10 @@
 """The command, and the Verilog that it makes. Place and route is too slow to run here."""
 
 import json
-import subprocess
 
 import pytest
 
-from mmwave_fpga import Design, Simulator, core_verilog, export, make_vectors, quantise
+from mmwave_fpga import Design, Simulator, check_export, export, make_vectors, quantise
 from mmwave_fpga.cli import main
 from mmwave_fpga.floorplan import multiplier_sites, pin_blocks
 from tests.fpga.networks import random_network
@@ -70,47 +69,35 @@ def test_a_mismatch_is_counted_and_fails_the_command(monkeypatch, report, agent_
     assert report("simulate", *options, status=1)["mismatches"] == 1
 
 
-def test_the_exported_bench_passes_takes_new_weights_and_catches_a_fault(
-    verilator, report, tmp_path
+def test_the_exported_verilog_takes_new_weights_and_its_bench_catches_a_fault(
+    verilator, report, agent_file, tmp_path
 ):
-    folder = tmp_path / "out"
-    agent = quantise(small_agent())
-    agent.save(tmp_path / "integer.npz")
-    options = ["--quantised", tmp_path / "integer.npz", *SMALL, "--preload", "--no-check"]
-    report("export", folder, *options, "--vectors", 50)
+    folder = tmp_path / "with space"
+    assert "bench passes" in report("export", folder, "--agent", agent_file, *SMALL)["check"]
     assert json.loads((folder / "manifest.json").read_text())["probes"] == [0, 2, 3]
     assert "module cbs_comparator" in (folder / "cbs_comparator.v").read_text()
 
-    def bench(*arguments):
-        done = subprocess.run(["obj_dir/Vbench", *arguments], cwd=folder, capture_output=True)
-        return done.returncode == 0, done.stdout.decode()
-
-    def build():
-        command = (
-            "verilator --binary -j 0 -Wno-fatal -Wno-lint --top-module bench bench.v deepia_core.v"
-        )
-        quickly = ["-MAKEFLAGS", "OPT_FAST=-O0 OPT_GLOBAL=-O0"]
-        subprocess.run(command.split() + quickly, cwd=folder, check=True, capture_output=True)
-
-    build()
-    passed, output = bench()
-    assert passed and "50 vectors, 0 mismatches" in output
-
-    design = Design(widths=agent.network.widths, lanes=6, taps=3)
-    export(design, agent.network, agent.calibration[:5], folder)
-    build()
-    network = random_network(design.widths)
-    export(design, network, make_vectors(network, 200), folder)
-    assert (folder / "deepia_core.v").read_text() == core_verilog(design)
-    for arguments in ([], ["+stall"]):
-        passed, output = bench(*arguments)
-        assert passed and "200 vectors, 0 mismatches" in output and "PASS" in output
+    verilog = (folder / "deepia_core.v").read_text()
+    network = random_network((3, 6, 24))
+    export(
+        Design(widths=network.widths, lanes=6, taps=3), network, make_vectors(network, 200), folder
+    )
+    assert (folder / "deepia_core.v").read_text() == verilog
+    assert check_export(folder) is None
 
     words = (folder / "expected.mem").read_text().split()
     words[-1] = f"{int(words[-1], 16) ^ 1:04x}"
     (folder / "expected.mem").write_text("\n".join(words))
-    passed, output = bench()
-    assert not passed and "200 vectors, 1 mismatches" in output and "FAIL" in output
+    assert "200 vectors, 1 mismatches" in check_export(folder)
+    (folder / "inputs.mem").write_text("")
+    assert "holds no vectors" in check_export(folder)
+
+
+def test_a_preloaded_export_needs_no_load(report, tmp_path):
+    quantise(small_agent()).save(tmp_path / "integer.npz")
+    found = report("export", tmp_path, "--quantised", tmp_path / "integer.npz", *SMALL, "--preload")
+    assert "passes" in found["check"]
+    assert "PARAMETER_WORDS = 0;" in (tmp_path / "bench.v").read_text()
 
 
 @pytest.mark.parametrize(
