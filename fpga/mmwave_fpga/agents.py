@@ -13,7 +13,7 @@ from mmwave_agents.catalogue import agent_class
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_agents.sweep.examples import ExampleStream
 from mmwave_agents.sweep.fixed import FixedSweepAgent
-from mmwave_agents.sweep.predictors import DensePredictor
+from mmwave_agents.sweep.predictors import DecibelPredictor, DensePredictor
 from mmwave_fpga.design import Design
 from mmwave_fpga.network import IntegerLayer, IntegerNetwork, Words
 from mmwave_fpga.quantiser import quantise_layers
@@ -48,6 +48,14 @@ class IntegerAgent(FixedSweepAgent):
     @property
     def probes(self) -> tuple[int, ...]:
         return self.original.probes
+
+    @property
+    def feature_constants(self) -> dict[str, object]:
+        """What a host must know to make the features: their kind, and any standardisation."""
+        scaled = (
+            self.original.scaling._asdict() if isinstance(self.original, DecibelPredictor) else {}
+        )
+        return {"agent": self.original.name, **scaled}
 
     def words(self, observations: ArrayLike) -> Words:
         """The core's input words, (copies, inputs), for one finished sweep or a batch."""

@@ -8,6 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import mmwave_agents
+from mmwave_agents.cli import add_recording_arguments, recording_keywords
 from mmwave_fpga.design import CONFIGS, PAPER_WIDTHS, Design
 from mmwave_gym import command
 
@@ -79,9 +81,8 @@ def _subcommand(commands: Any, name: str, handler: Any, summary: str) -> argpars
 
 
 def _checking_options(parser: argparse.ArgumentParser) -> None:
-    data = parser.add_mutually_exclusive_group()
-    data.add_argument("--recording", nargs="+", metavar="FILE", help="that --agent was trained on")
-    data.add_argument("--scenario", metavar="FILE", help="that --agent was trained on")
+    add_recording_arguments(parser)
+    parser.add_argument("--scenario", metavar="FILE", help="the city that --agent was trained on")
     parser.add_argument(
         "--vectors", type=int, metavar="N", help="(default: 1000; Amaranth simulates 10)"
     )
@@ -112,10 +113,9 @@ def _design(given: argparse.Namespace, widths: Sequence[int]) -> tuple[Design, d
 
 
 def _integer_agent(given: argparse.Namespace) -> "IntegerAgent":
-    import mmwave_agents
     from mmwave_fpga.agents import load, quantise
 
-    data = {name: value for name in ("recording", "scenario") if (value := getattr(given, name))}
+    data = recording_keywords(given) | ({"scenario": given.scenario} if given.scenario else {})
     if data and not given.agent:
         raise ValueError("--recording and --scenario go with --agent")
     if given.quantised:
@@ -172,7 +172,13 @@ def _export(given: argparse.Namespace) -> int:
     simulator = Simulator(design, agent.network, given.simulator)
     words = _vectors(given, agent, "verilator")
     written = export(
-        design, agent.network, words, given.folder, probes=agent.probes, preload=given.preload
+        design,
+        agent.network,
+        words,
+        given.folder,
+        probes=agent.probes,
+        features=agent.feature_constants,
+        preload=given.preload,
     )
     report |= {"vectors": len(words), "files": list(map(str, written))}
     status = 0
@@ -211,7 +217,6 @@ def _widths(given: argparse.Namespace) -> Sequence[int]:
     """The network's shape, which is all that synthesis depends on."""
     if not (given.agent or given.quantised):
         return PAPER_WIDTHS
-    import mmwave_agents
     from mmwave_fpga.agents import dense_predictor, load
 
     agent = load(given.quantised).original if given.quantised else mmwave_agents.load(given.agent)

@@ -1,6 +1,7 @@
 """Verilog, memory files, test vectors and a self-checking bench."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from importlib import resources
 from pathlib import Path
@@ -21,9 +22,22 @@ FORMAT_VERSION = 1
 TOP = "deepia_core"
 
 
+def _verilog(component: AxiStream | Comparator, name: str) -> str:
+    """Verilog-2005 that also simulates rightly when it is compiled as SystemVerilog.
+
+    Yosys counts on registers' initial values to wake each `always @*` at time 0. SystemVerilog
+    makes no event of them, so the logic would start out unknown. An `initial` mends each of the
+    two forms: blocks that watch a dummy register, and blocks of one assignment.
+    """
+    text = verilog.convert(component, name=name, emit_src=False)
+    mend = r"\g<0> `ifndef SYNTHESIS initial {} `endif"
+    text = re.sub(r"reg (\\\$auto\$verilog_backend\S+) += 0;", mend.format(r"\1 = 1;"), text)
+    return re.sub(r"always @\*\n +(.* = .*;)", mend.format(r"\1"), text)
+
+
 def core_verilog(design: Design, *, preload: IntegerNetwork | None = None) -> str:
     """The module `deepia_core`: the core in its AXI4-Stream wrapper."""
-    return verilog.convert(AxiStream(Core(design, preload=preload)), name=TOP, emit_src=False)
+    return _verilog(AxiStream(Core(design, preload=preload)), TOP)
 
 
 def packaged_verilog(name: str) -> str:
@@ -57,12 +71,14 @@ def export(
     folder: files.PathLike,
     *,
     probes: Sequence[int] | None = None,
+    features: Mapping[str, object] | None = None,
     preload: bool = False,
 ) -> list[Path]:
     """Write the core, `network`'s parameters, and a bench that checks them on `vectors`.
 
     With `probes`, the sweep's comparator is written too. With `preload`, the core powers up
-    holding `network`; otherwise its Verilog does not depend on the weights. Returns the files.
+    holding `network`; otherwise its Verilog does not depend on the weights. `features` goes into
+    the manifest, for the host. Returns the files.
     """
     inputs = network.check_inputs(vectors)
     parameters = parameter_words(design, network)
@@ -77,6 +93,7 @@ def export(
         "parameter_words": design.parameter_words,
         "preloaded": preload,
         "probes": None if probes is None else list(map(int, probes)),
+        "features": features and dict(features),
         "input_fraction_bits": network.input_fraction_bits,
         "logit_fraction_bits": network.logit_fraction_bits,
         "vectors": len(inputs),
@@ -90,8 +107,7 @@ def export(
         "manifest.json": json.dumps(manifest, indent=2) + "\n",
     }
     if probes is not None:
-        comparator = verilog.convert(Comparator(probes), name="cbs_comparator", emit_src=False)
-        texts["cbs_comparator.v"] = comparator
+        texts["cbs_comparator.v"] = _verilog(Comparator(probes), "cbs_comparator")
     return write_texts(folder, texts)
 
 

@@ -54,6 +54,18 @@ def test_the_input_words_are_as_documented(shipped):
     assert np.abs(shipped.words(observations) - expected).max() <= 1  # float32 features
 
 
+def test_the_input_words_of_deepia_follow_from_its_published_constants():
+    agent = quantise(mmwave_agents.pretrained("deepia", LOS, budget=7))
+    observations, _ = sweeps(agent, 1000)
+    known = agent.feature_constants
+    dbm = np.maximum(observations[:, agent.probes].astype(float) * 40 - 80, known["lowest_db"])
+    mean = dbm.mean(axis=1, keepdims=True)
+    level = (mean - known["mean_db"]) / known["mean_spread_db"]
+    features = np.hstack([(dbm - mean) / known["spread_db"], level])
+    expected = np.floor(features * 2**agent.network.input_fraction_bits + 0.5).clip(-32768, 32767)
+    assert np.abs(agent.words(observations) - expected).max() <= 1
+
+
 def test_the_lowest_logit_ranks_last():
     original = small_agent()
     bias = np.zeros(24, int)

@@ -1,6 +1,8 @@
 """The command, and the Verilog that it makes. Place and route is too slow to run here."""
 
 import json
+import shutil
+import subprocess
 
 import pytest
 
@@ -93,6 +95,16 @@ def test_the_exported_verilog_takes_new_weights_and_its_bench_catches_a_fault(
     assert "holds no vectors" in check_export(folder)
 
 
+@pytest.mark.skipif(not shutil.which("iverilog"), reason="Icarus Verilog is not installed")
+@pytest.mark.parametrize("language", ["-g2005", "-g2012"])
+def test_a_four_state_simulator_meets_no_unknowns(language, tmp_path):
+    network = random_network((5, 9, 2, 6))
+    design = Design(widths=network.widths, lanes=6, taps=2)
+    export(design, network, make_vectors(network, 10), tmp_path)
+    subprocess.run(["iverilog", language, "bench.v", "deepia_core.v"], cwd=tmp_path, check=True)
+    assert b"PASS" in subprocess.check_output(["vvp", "a.out", "+stall"], cwd=tmp_path)
+
+
 def test_a_preloaded_export_needs_no_load(report, tmp_path):
     quantise(small_agent()).save(tmp_path / "integer.npz")
     found = report("export", tmp_path, "--quantised", tmp_path / "integer.npz", *SMALL, "--preload")
@@ -106,7 +118,7 @@ def test_a_preloaded_export_needs_no_load(report, tmp_path):
         ("simulate --vectors 0", "vectors must be an integer from 1"),
         ("simulate --taps 5", "multiple of taps"),
         ("simulate --agent missing.npz", "missing.npz"),
-        ("simulate --recording data.csv", "go with --agent"),
+        ("simulate --scenario city.toml", "go with --agent"),
         ("simulate --simulator verilator", "Verilator 5 or later"),
         ("synth --config wide --family ecp5", "156 multipliers and this core needs 1,024"),
     ],
