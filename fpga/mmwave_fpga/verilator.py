@@ -17,8 +17,8 @@ _SOURCES = ("bench.v", f"{TOP}.v")
 _OPTIONS = [
     *("--binary", "--top-module", "bench", "--timescale", "1ns/1ns", "-Wno-fatal", "-Wno-lint"),
     # Short functions in one file, lightly optimised, compile several times sooner and run as fast.
-    *("-j", "0", "--output-split", "0", "--output-split-cfuncs", "200"),
-    *("-MAKEFLAGS", "OPT_FAST=-Og OPT_GLOBAL=-Og"),
+    *("-j", "0", "--output-split-cfuncs", "200"),
+    *("-MAKEFLAGS", "VM_PARALLEL_BUILDS=0 OPT_FAST=-Og OPT_GLOBAL=-Og"),
 ]
 
 
