@@ -1,6 +1,4 @@
-"""What 16 bits cost each shipped DeepIA agent, on test receivers, and how fast the model runs."""
-
-import time
+"""What 16 bits cost each shipped DeepIA agent, on test receivers."""
 
 import gymnasium as gym
 import numpy as np
@@ -13,30 +11,34 @@ from mmwave_agents.shipped import SHIPPED
 BATCHES, COPIES = 100, 10_000
 
 
-def percent(values, digits):
+def percent(values):
     mean, low, high = (100 * value for value in estimate(values))
-    return f"{mean:.{digits}f} [{low:.{digits}f}, {high:.{digits}f}]"
+    return f"{mean:z.3f} [{low:z.3f}, {high:z.3f}]"
 
 
-print("| Agent | Same decision (%) | Float accuracy (%) | Change (points) | Time, over float's |")
+print("| Agent | Same decision (%) | If only inputs are rounded | Accuracy (%) | Change (points) |")
 print("|---|---|---|---|---|")
 for file, (name, env_id, keywords) in SHIPPED.items():
     if not name.startswith("deepia"):
         continue
     original = mmwave_agents.pretrained(name, env_id, **keywords)
-    agents = original, mmwave_fpga.quantise(original)
+    quantised = mmwave_fpga.quantise(original)
+    unit = np.float32(2.0**-quantised.network.input_fraction_bits)
     env = gym.make_vec(env_id, COPIES, probes=original.probes, split="test", privileged=True)
-    choices, best, seconds = ([], []), [], np.zeros(2)
+    beams = []
     for batch in range(BATCHES):
         observations, info = env.reset(seed=None if batch else 0)
-        best.append(info["best_beam"])
-        for index, agent in enumerate(agents):
-            start = time.process_time()
-            choices[index].append(agent.predict(observations)[0])
-            seconds[index] += time.process_time() - start
-    floating, integer, best = (np.concatenate(part) for part in (*choices, best))
+        beams.append(
+            [
+                info["best_beam"],
+                original.predict(observations)[0],
+                quantised.predict(observations)[0],
+                original.choices(unit * quantised.words(observations)),
+            ]
+        )
+    best, floating, integer, rounded = np.concatenate(beams, axis=1)
     change = (integer == best).astype(float) - (floating == best)
     print(
-        f"| `{file}` | {percent(floating == integer, 3)} | {100 * np.mean(floating == best):.2f} "
-        f"| {percent(change, 3)} | {seconds[1] / seconds[0]:.1f} |"
+        f"| `{file}` | {percent(integer == floating)} | {100 * np.mean(rounded == floating):.3f} "
+        f"| {100 * np.mean(floating == best):.2f} | {percent(change)} |"
     )
