@@ -3,6 +3,8 @@
 import json
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
@@ -149,4 +151,15 @@ def test_the_floorplan_puts_a_lanes_weights_beside_its_multipliers():
     assert [cell["attributes"]["BEL"] for cell in cells.values()] == [
         "X97/Y34/MULT18_1",
         "X96/Y46/EBR0",
+    ]
+
+
+def test_the_example_ends_with_the_papers_comparison(verilator):
+    example = Path(__file__).parents[2] / "examples" / "fpga_in_the_loop.py"
+    output = subprocess.check_output([sys.executable, example, "--quick"], text=True)
+    assert "\n0 of the core's answers differ" in output
+    assert [line.split()[-2:] for line in output.splitlines()[-3:]] == [
+        ["3.79", "yes"],
+        ["0.06", "yes"],
+        ["0.23", "no"],
     ]
