@@ -43,6 +43,7 @@ class Batch(ABC):
     _derived: ClassVar[tuple[str, ...]]
 
     task: Any
+    source: Any
     observation_space: spaces.Box
     action_space: spaces.Space[Any]
 
@@ -150,6 +151,13 @@ class Batch(ABC):
     @abstractmethod
     def draw(self, copy: int) -> np.ndarray:
         """A picture of one copy: (height, width, 3), uint8."""
+
+
+def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
+    """A source's array as kernels take it. Files and arrays in memory then compile alike."""
+    view = np.ascontiguousarray(array, dtype).view(np.ndarray)
+    view.flags.writeable = False
+    return view
 
 
 def _seed_word(seed: object) -> int:

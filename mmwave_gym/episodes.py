@@ -50,6 +50,8 @@ def begin_episode(copy: Any) -> None:
 @rule
 def first_refused(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> int:
     """The first copy that cannot take its action, or -1. Kernels ask before changing anything."""
+    if mode == RESET:
+        return -1
     for i in range(len(state)):
         phase = state[i]["phase"]
         if phase == RUNNING:

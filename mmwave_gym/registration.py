@@ -9,6 +9,9 @@ ENVIRONMENTS = {
     "BeamIA-Madrid-v0": ("sweep", "madrid"),
     "BeamIA-City-v0": ("sweep", "city"),
     "BeamIA-Recorded-v0": ("sweep", "recorded"),
+    "BeamHO-Madrid-v0": ("handover", "madrid"),
+    "BeamHO-City-v0": ("handover", "city"),
+    "BeamHO-Recorded-v0": ("handover", "recorded"),
 }
 
 

@@ -59,9 +59,8 @@ class Agent(ABC):
         return twin
 
     def was_fitted_for(self, task: Any) -> bool:
-        """Whether `task` is, in all that matters to this agent, the one that it has."""
-        ours = self.task
-        return (task.fingerprint, task.source_settings) == (ours.fingerprint, ours.source_settings)
+        """Whether `task` has the source and every setting that mattered to its training."""
+        return (task.source, task.source_settings) == (self.task.source, self.task.source_settings)
 
     def save(self, path: PathLike) -> None:
         """Write the agent and its task to one file, which `mmwave_agents.load` opens."""

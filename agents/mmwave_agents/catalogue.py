@@ -26,6 +26,11 @@ AGENTS = {
         "deepia-paper": Entry("sweep.predictors:PaperPredictor", "sweep.deepia_paper"),
         "deepia": Entry("sweep.predictors:DecibelPredictor", "sweep.deepia"),
     },
+    "handover": {
+        "3gpp": Entry("handover.hysteresis:HysteresisRule"),
+        "a3-tuned": Entry("handover.a3:A3Rule", "handover.a3"),
+        "staged": Entry("handover.staged:StagedAgent", "handover.staged_training"),
+    },
 }
 
 

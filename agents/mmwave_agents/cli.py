@@ -86,6 +86,12 @@ def _reproduce_initial_access(parsed: argparse.Namespace) -> None:
     print(reproduce(parsed.output, parsed.receivers, parsed.counts, parsed.seed))
 
 
+def _reproduce_handover(parsed: argparse.Namespace) -> None:
+    from mmwave_agents.reproduce.handover import reproduce
+
+    print(reproduce(parsed.output, parsed.samples, parsed.noise_db, parsed.seed))
+
+
 def _ship(parsed: argparse.Namespace) -> None:
     from mmwave_agents import shipped
 
@@ -138,6 +144,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     access.add_argument("--counts", type=int, nargs="+", metavar="M", help="numbers of probes")
     access.add_argument("--seed", type=int, default=0)
     access.set_defaults(handler=_reproduce_initial_access)
+
+    handover = papers.add_parser("handover", help="the staged model; resumes if interrupted")
+    handover.add_argument("-o", "--output", type=Path, default=Path("results/handover"))
+    handover.add_argument("--samples", type=int, default=1_342_701, help="fewer for a quick look")
+    handover.add_argument("--noise-db", type=float, nargs="+", default=[0, 1, 3, 5], metavar="DB")
+    handover.add_argument("--seed", type=int, default=0)
+    handover.set_defaults(handler=_reproduce_handover)
 
     ship = commands.add_parser("ship", help="train the weights that come with the package")
     ship.add_argument("files", nargs="*", help="their names (default: all)")

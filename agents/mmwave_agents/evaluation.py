@@ -18,14 +18,19 @@ def evaluate(
     each sample, whatever `episodes` says. One of our agents brings its task's settings, and on
     the source that it was trained on also that source's; `env_kwargs` override them.
     """
-    played = play(agent, env_id, episodes, seed, **env_kwargs)
-    return played.kpis()
+    return play(agent, env_id, episodes, seed, **env_kwargs).kpis()
 
 
 def play(
-    agent: Any, env_id: str, episodes: int | None = None, seed: int = 0, **env_kwargs: Any
+    agent: Any,
+    env_id: str,
+    episodes: int | None = None,
+    seed: int = 0,
+    *,
+    keep: bool = False,
+    **env_kwargs: Any,
 ) -> Any:
-    """The episodes that `evaluate` summarises."""
+    """The episodes that `evaluate` summarises. With `keep`, walks also log every beam."""
     task_kind, source = task_and_source(env_id)
     if not hasattr(agent, "predict"):
         raise ValueError(f"agent must have a predict method, got {agent!r}; see train and load")
@@ -39,5 +44,6 @@ def play(
     problem = Problem(env_id, keywords)
     if isinstance(agent, Agent):
         agent = agent.for_task(problem.task)
+    logging = {"keep": True} if keep else {}
     scoring = import_module(f"mmwave_agents.{task_kind}.scoring")
-    return scoring.play(agent, problem, episodes, derive_seed(seed, "evaluate"))
+    return scoring.play(agent, problem, episodes, derive_seed(seed, "evaluate"), **logging)

@@ -18,7 +18,8 @@ class Estimate(NamedTuple):
     high: float
 
     def __str__(self) -> str:
-        return f"{self.mean:.4g} [{self.low:.4g}, {self.high:.4g}]"
+        form = ".0f" if abs(self.mean) >= 1000 else ".4g"
+        return f"{self.mean:{form}} [{self.low:{form}}, {self.high:{form}}]"
 
 
 def exact(value: float) -> Estimate:
@@ -29,6 +30,7 @@ def estimate(
     values: np.ndarray,
     groups: np.ndarray | None = None,
     *,
+    weights: np.ndarray | None = None,
     low: float = -math.inf,
     high: float = math.inf,
 ) -> Estimate:
@@ -37,12 +39,14 @@ def estimate(
     Values that share a label in `groups` are not independent, so the interval is over the groups
     (Student's t, ratio estimator). A lone group is cut into ten contiguous blocks.
     """
-    count, mean = len(values), float(np.mean(values, dtype=np.float64))
+    count, mean = len(values), float(np.average(values.astype(np.float64), weights=weights))
     if values.dtype == bool:
         low, high = 0.0, 1.0
         if groups is None:
             return _wilson(mean, count)
     residuals: np.ndarray = values.astype(np.float64) - mean
+    if weights is not None:
+        residuals *= weights / weights.mean()
     if groups is not None:
         if (groups == groups[0]).all():
             groups = np.arange(count) * _BLOCKS // count
@@ -53,6 +57,15 @@ def estimate(
     error = math.sqrt(np.square(residuals).sum() * units / (units - 1)) / count
     margin = float(stdtrit(units - 1, 0.975)) * error
     return Estimate(mean, max(mean - margin, low), min(mean + margin, high))
+
+
+def percentile(values: np.ndarray, percent: float, groups: np.ndarray) -> Estimate:
+    """A percentile, with Woodruff's interval: that of the share below it, read back as values."""
+    value = float(np.percentile(values, percent))
+    below = estimate(values <= value, groups)
+    shares = np.array([below.low, below.high]) - below.mean + percent / 100
+    low, high = np.quantile(values, shares.clip(0, 1)).tolist()
+    return Estimate(value, min(low, value), max(high, value))
 
 
 def _wilson(share: float, count: int) -> Estimate:

@@ -9,6 +9,8 @@ import numpy as np
 import optax
 from flax import nnx
 
+from mmwave_agents.dense import Dense
+
 
 def initial_kernel(seed: int, variance: float = 1.0) -> Callable[..., jax.Array]:
     """Normal weights of `variance` / inputs, drawn in NumPy: JAX would compile for each shape."""
@@ -23,6 +25,11 @@ def initial_kernel(seed: int, variance: float = 1.0) -> Callable[..., jax.Array]
 def arrays(*variables: Any) -> list[np.ndarray]:
     """The values of Flax variables, as new float64 NumPy arrays."""
     return [np.array(variable[...], np.float64) for variable in variables]
+
+
+def dense_layers(network: Any) -> list[Dense]:
+    """The `dense` list of a Flax network, in NumPy."""
+    return [Dense(*arrays(layer.kernel, layer.bias)) for layer in network.dense]
 
 
 class Perceptron(nnx.Module):

@@ -60,7 +60,9 @@ class Problem:
 
     def make(self, copies: int, **changes: Any) -> BatchEnv:
         """A batch that shows the truth in its `info`, and that resets only when told to."""
-        keywords = self.keywords(privileged=True, autoreset_mode=AutoresetMode.DISABLED, **changes)
+        keywords = self.keywords(
+            **{"privileged": True, "autoreset_mode": AutoresetMode.DISABLED, **changes}
+        )
         env = gym.make_vec(self.env_id, copies, **keywords)
         assert isinstance(env, BatchEnv)
         return env

@@ -19,13 +19,17 @@ SHIPPED: dict[str, tuple[str, str, dict[str, Any]]] = {
     "deepia-los-7": ("deepia", "BeamIA-LoS-v0", {"budget": 7}),
     "deepia-nlos-7": ("deepia", "BeamIA-NLoS-v0", {"budget": 7}),
     "deepia-nlos-24": ("deepia", "BeamIA-NLoS-v0", {"budget": 24}),
+    **{
+        f"staged-madrid-{db}": ("staged", "BeamHO-Madrid-v0", {"noise_db": db})
+        for db in (0, 1, 3, 5)
+    },
 }
 
 
 def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
-    """The shipped agent that was trained on this very environment. A rule needs no weights."""
+    """The shipped agent that was trained on this very environment. A rule is made or tuned now."""
     task = Problem(env_id, env_kwargs).task
-    if find(name, task.kind).recipe is None:
+    if find(name, task.kind).recipe is None or name == "a3-tuned":
         return train(name, env_id, **env_kwargs)
     files = {file: entry for file, entry in SHIPPED.items() if entry[0] == name}
     for file, (_, its_id, _) in files.items():

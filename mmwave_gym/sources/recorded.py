@@ -9,7 +9,7 @@ from mmwave_gym.files import PathLike
 from mmwave_gym.radio.measurement import MAX_LEVEL, level_to_dbm
 from mmwave_gym.sources.readers import load_recording
 from mmwave_gym.sources.recording import Recording
-from mmwave_gym.sources.source import Plain, Receivers
+from mmwave_gym.sources.source import Plain, Receivers, Tracks
 
 
 class RecordedSource:
@@ -24,6 +24,7 @@ class RecordedSource:
         )
         self.cells = self.recording.cell_number
         self.floor_dbm = self.recording.floor_db
+        self.step_s = self.recording.step_s
         strongest_db = self.recording.power_db.max()
         low_db, high_db = level_to_dbm(-MAX_LEVEL), level_to_dbm(MAX_LEVEL)
         if not low_db < strongest_db <= high_db:
@@ -52,4 +53,15 @@ class RecordedSource:
             rows=rows,
             position_m=None if recording.position_m is None else recording.position_m[rows],
             sequence=recording.sequence_number[rows],
+        )
+
+    def walks(self, split: str) -> Tracks:
+        recording = self.recording
+        rows = recording.split_rows(split)
+        rows = rows[np.argsort(recording.sequence_number[rows], kind="stable")]
+        return Tracks(
+            power_dbm=recording.power_db,
+            rows=rows,
+            sequence=recording.sequence_number[rows],
+            position_m=None if recording.position_m is None else recording.position_m[rows],
         )

@@ -3,11 +3,13 @@
 import hashlib
 import inspect
 import pkgutil
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 import numpy as np
+
+from mmwave_gym.sources.mobility import Mobility
 
 SPLITS = ("train", "validation", "test", "all")
 
@@ -17,6 +19,12 @@ SWEEP_SOURCES = {
     "nlos": "mmwave_gym.sources.statistical:NonLineOfSightCell",
     "madrid": "mmwave_gym.sources.city:MadridSource",
     "city": "mmwave_gym.sources.city:CitySource",
+    "recorded": "mmwave_gym.sources.recorded:RecordedSource",
+}
+
+HANDOVER_SOURCES = {
+    "madrid": "mmwave_gym.sources.city_walks:MadridWalks",
+    "city": "mmwave_gym.sources.city_walks:CityWalks",
     "recorded": "mmwave_gym.sources.recorded:RecordedSource",
 }
 
@@ -50,6 +58,46 @@ class Receivers:
     position_m: np.ndarray | None = None
     sequence: np.ndarray | None = None
     path_loss_exponent: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Tracks:
+    """Recorded walks of one split, as data for a kernel.
+
+    Attributes:
+        power_dbm: as for `Receivers`.
+        rows: (samples,), rows of that table, sequence after sequence and each in its order.
+        sequence: (samples,), the sequence of each.
+        position_m: (samples, 2), where known.
+    """
+
+    power_dbm: np.ndarray
+    rows: np.ndarray
+    sequence: np.ndarray
+    position_m: np.ndarray | None = None
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Ground:
+    """A radio map over which a kernel makes up walks.
+
+    Attributes:
+        power_dbm, grid, origin_m, resolution_m: as for `RadioMap`.
+        room_m: (north, east) float32, for squares of `room_resolution_m` from `room_corner_m`: how
+            far a user may go in any direction from anywhere in the square; negative if not free.
+        start_m: (starts, 2), the free points at which a walk may begin.
+        mobility: how users move.
+    """
+
+    power_dbm: np.ndarray
+    grid: np.ndarray
+    origin_m: tuple[float, float]
+    resolution_m: float
+    room_m: np.ndarray
+    room_corner_m: tuple[float, float]
+    room_resolution_m: float
+    start_m: np.ndarray
+    mobility: Mobility
 
 
 class Source(Protocol):
@@ -87,6 +135,17 @@ class SweepSource(Source, Protocol):
         """The receivers of one of `SPLITS`. An empty split is a ValueError."""
 
 
+class HandoverSource(Source, Protocol):
+    """A source for the handover task."""
+
+    @property
+    def step_s(self) -> float | None:
+        """The time between samples, where known."""
+
+    def walks(self, split: str) -> Tracks | Ground:
+        """The walks of one of `SPLITS`. An empty split is a ValueError."""
+
+
 def digest(*parts: object) -> str:
     """A short fingerprint of arrays and plain values."""
     summary = hashlib.sha256()
@@ -99,23 +158,26 @@ def digest(*parts: object) -> str:
     return summary.hexdigest()[:16]
 
 
-def build_source(
-    source: Any, known: Mapping[str, str], keywords: Mapping[str, Any], others: Collection[str]
-) -> Any:
-    """The source named in `known`, made with `keywords`; one that is already built passes through.
+def settings_and_source(
+    settings_class: Any, source: Any, known: Mapping[str, str], keywords: Mapping[str, Any]
+) -> tuple[Any, Any]:
+    """Share `keywords` between a task's settings and a source that is named in `known`.
 
-    `others` are the environment's remaining settings, listed when a keyword is misspelt.
+    A source that is already built passes through.
     """
+    names = [field.name for field in fields(settings_class)]
+    settings = settings_class(**{name: keywords[name] for name in names if name in keywords})
+    keywords = {name: value for name, value in keywords.items() if name not in names}
     if isinstance(source, str) and source not in known:
         raise ValueError(f"source must be a source object or one of {list(known)}, got {source!r}")
     build = pkgutil.resolve_name(known[source]) if isinstance(source, str) else lambda: source
     parameters = inspect.signature(build).parameters
     if unknown := [name for name in keywords if name not in parameters]:
-        allowed = ", ".join([*others, *parameters])
+        allowed = ", ".join([*names, *parameters, "split", "privileged", "render_mode"])
         raise UnknownSettingError(
             f"unknown setting {unknown[0]!r}; this environment takes {allowed}"
         )
     for name, parameter in parameters.items():
         if parameter.default is parameter.empty and name not in keywords:
             raise ValueError(f"this environment has no data of its own: pass {name}=")
-    return build(**keywords)
+    return settings, build(**keywords)

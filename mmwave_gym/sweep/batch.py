@@ -1,14 +1,13 @@
 """A batch of sweep episodes: the arrays that the kernels work on."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 
-from mmwave_gym.batch import Batch
+from mmwave_gym.batch import Batch, read_only
 from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db
-from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, build_source
+from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, settings_and_source
 from mmwave_gym.sweep import kernel
 from mmwave_gym.sweep.task import SweepSettings, SweepTask
 
@@ -22,6 +21,7 @@ class SweepBatch(Batch):
     _derived = ("receivers", "_table", "_records", "_rules")
 
     task: SweepTask
+    source: SweepSource
 
     def __init__(
         self,
@@ -32,20 +32,9 @@ class SweepBatch(Batch):
         privileged: bool = False,
         **keywords: Any,
     ) -> None:
-        names = [field.name for field in fields(SweepSettings)]
-        settings = SweepSettings(**{name: keywords.pop(name) for name in names if name in keywords})
-        self.source: SweepSource = build_source(
-            source, SWEEP_SOURCES, keywords, [*names, "split", "privileged", "render_mode"]
-        )
-        beams = len(self.source.cells)
-        self.task = SweepTask(
-            beams=beams,
-            cells=tuple(self.source.cells.tolist()),
-            settings=settings,
-            source=self.source.name,
-            source_settings=tuple(self.source.settings.items()),
-            fingerprint=self.source.fingerprint,
-        )
+        settings, self.source = settings_and_source(SweepSettings, source, SWEEP_SOURCES, keywords)
+        self.task = SweepTask.on(self.source, settings)
+        beams = self.task.beams
         super().__init__(copies, observed=2 * beams, split=split, privileged=privileged)
         self.observation_space = spaces.Box(
             np.repeat(np.array([-MAX_LEVEL, 0], np.float32), beams),
@@ -61,9 +50,7 @@ class SweepBatch(Batch):
 
     def _attach(self) -> None:
         self.receivers = receivers = self.source.receivers(self.split)
-        # Always read-only, so that one compiled kernel serves files and arrays alike.
-        self._table = np.ascontiguousarray(receivers.power_dbm, np.float32).view(np.ndarray)
-        self._table.flags.writeable = False
+        self._table = read_only(receivers.power_dbm, np.float32)
 
         records = self._records = np.zeros(len(receivers.rows), kernel.RECEIVER)
         strongest = receivers.power_dbm.argmax(axis=1)[receivers.rows]

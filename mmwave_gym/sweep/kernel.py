@@ -156,10 +156,9 @@ def advance(
     with room for twice the probes of one step. Under `RESET`, `actions` holds each copy's start:
     a receiver, `ANY_START` or `NO_START`.
     """
-    if mode != RESET:
-        refused = first_refused(state, actions, table.shape[1], mode)
-        if refused >= 0:
-            return refused
+    refused = first_refused(state, actions, table.shape[1], mode)
+    if refused >= 0:
+        return refused
     queued = 0
     for i in range(len(state)):
         copy, result = state[i], results[i]

@@ -8,7 +8,7 @@ import numpy as np
 
 from mmwave_gym import checks
 from mmwave_gym.radio.measurement import level_to_dbm
-from mmwave_gym.sources.source import Plain
+from mmwave_gym.task import Task
 
 MAX_PROBES = 16_384
 DEFAULT_BUDGET = 7
@@ -92,44 +92,17 @@ class SweepSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SweepTask:
-    """All that an agent may know in advance. Agents are built from it and saved with it.
-
-    Attributes:
-        beams: N, the number of beams.
-        cells: the cell of each beam.
-        settings: how it is probed and rewarded.
-        source: the source's name.
-        source_settings: the keywords that made the source, as pairs, less its data.
-        fingerprint: a digest of the source.
-    """
+class SweepTask(Task[SweepSettings]):
+    """A sweep task, and how to read its observations."""
 
     kind: ClassVar[str] = "sweep"
-
-    beams: int
-    cells: tuple[int, ...]
-    settings: SweepSettings
-    source: str
-    source_settings: tuple[tuple[str, Plain], ...]
-    fingerprint: str
+    settings_class: ClassVar[type] = SweepSettings
 
     def __post_init__(self) -> None:
         if self.settings.probes is not None and max(self.settings.probes) >= self.beams:
             raise ValueError(
                 f"probes must be beams from 0 to {self.beams - 1}, got {max(self.settings.probes)}"
             )
-
-    @classmethod
-    def from_dict(cls, saved: dict[str, Any]) -> "SweepTask":
-        """The inverse of `dataclasses.asdict`, after a trip through JSON."""
-        return cls(
-            beams=saved["beams"],
-            cells=tuple(saved["cells"]),
-            settings=SweepSettings(**saved["settings"]),
-            source=saved["source"],
-            source_settings=tuple((name, value) for name, value in saved["source_settings"]),
-            fingerprint=saved["fingerprint"],
-        )
 
     @property
     def observation_size(self) -> int:

@@ -15,12 +15,12 @@ import optax
 from flax import nnx
 
 from mmwave_agents.checkpoint import Checkpoint
-from mmwave_agents.network import Perceptron, arrays, descend, rise_and_fall
+from mmwave_agents.network import Perceptron, dense_layers, descend, rise_and_fall
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_agents.sweep.examples import Examples, ExampleStream
 from mmwave_agents.sweep.fixed import planned_probes
 from mmwave_agents.sweep.objective import choice_loss, learns_labels, validation_score
-from mmwave_agents.sweep.predictors import DecibelPredictor, Dense, Scaling, standardised_db
+from mmwave_agents.sweep.predictors import DecibelPredictor, Scaling, standardised_db
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
 
@@ -118,9 +118,8 @@ def fit(
         label = f"deepia on {split}, variation {variation:g}" if recorded else "deepia"
         start = first_params, _optimiser(variation).init(first_params)
         network = nnx.merge(graph, kept.iterate(label, start, stages, advance)[0])
-        layers = [Dense(*arrays(dense.kernel, dense.bias)) for dense in network.dense]
         training = {"options": {**asdict(options), "variation": variation}}
-        return DecibelPredictor(task, training, probes, layers, scaling)
+        return DecibelPredictor(task, training, probes, dense_layers(network), scaling)
 
     if not recorded or options.variation is not None:
         return trained(problem.split, options.variation or 0.0)

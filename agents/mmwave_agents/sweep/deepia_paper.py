@@ -12,11 +12,12 @@ from flax import nnx
 
 from mmwave_agents.adabound import adabound
 from mmwave_agents.checkpoint import Checkpoint
-from mmwave_agents.network import arrays, initial_kernel
+from mmwave_agents.dense import Dense
+from mmwave_agents.network import arrays, dense_layers, initial_kernel
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_agents.sweep.examples import ExampleStream
 from mmwave_agents.sweep.fixed import planned_probes
-from mmwave_agents.sweep.predictors import Dense, PaperPredictor, relative_power
+from mmwave_agents.sweep.predictors import PaperPredictor, relative_power
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
 
@@ -69,7 +70,7 @@ class Network(nnx.Module):
 
     def folded(self) -> list[Dense]:
         """The network at inference, where a batch norm is affine and joins the next layer."""
-        layers = [Dense(*arrays(dense.kernel, dense.bias)) for dense in self.dense]
+        layers = dense_layers(self)
         for index, norm in enumerate(self.norms, start=1):
             gain, shift, mean, variance = arrays(norm.scale, norm.bias, norm.mean, norm.var)
             gain /= np.sqrt(variance + norm.epsilon)
@@ -128,7 +129,7 @@ def fit(
     batch_size = min(options.batch_size, len(labels))
     rates = options.learning_rate, options.final_rate, options.gamma
     network = Network(len(probes), task.beams, seed)
-    graph, params, statistics = nnx.split(network, nnx.Param, nnx.BatchStat)
+    graph, params, statistics = nnx.split(network, nnx.Param, nnx.BatchStat)  # type: ignore[misc]
 
     def predictor(weights: Any, training: dict[str, Any]) -> PaperPredictor:
         return PaperPredictor(task, training, probes, nnx.merge(graph, *weights).folded())
@@ -145,7 +146,8 @@ def fit(
         return carry, weights, accuracies
 
     weights: Any = params, statistics
-    start: Any = (*weights, adabound(*rates).init(params)), weights, np.zeros(options.epochs)
-    weights, accuracies = kept.iterate("deepia-paper", start, options.epochs, advance)[1:]
+    carry = params, statistics, adabound(*rates).init(params)
+    start = carry, weights, np.zeros(options.epochs)
+    _, weights, accuracies = kept.iterate("deepia-paper", start, options.epochs, advance)
     scores = {"validation_accuracy": accuracies.tolist()} if validates else {}
     return predictor(weights, {"options": asdict(options), **scores})

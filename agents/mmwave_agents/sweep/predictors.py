@@ -6,15 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from mmwave_agents import dense
+from mmwave_agents.dense import Dense
 from mmwave_agents.sweep.fixed import FixedSweepAgent, counts_along, planned_probes
 from mmwave_gym.sweep import SweepTask
-
-
-class Dense(NamedTuple):
-    """One layer: inputs @ kernel + bias, float32."""
-
-    kernel: np.ndarray
-    bias: np.ndarray
 
 
 class Scaling(NamedTuple):
@@ -54,9 +49,7 @@ class DensePredictor(FixedSweepAgent):
     ) -> None:
         super().__init__(task, training)
         self._probes = tuple(probes)
-        self.layers = tuple(Dense(*(np.array(a, np.float32) for a in layer)) for layer in layers)
-        if not all(np.isfinite(array).all() for layer in self.layers for array in layer):
-            raise ValueError("the network's weights are not finite; is the learning rate too high?")
+        self.layers = dense.checked(layers)
 
     @property
     def probes(self) -> tuple[int, ...]:
@@ -76,16 +69,11 @@ class DensePredictor(FixedSweepAgent):
         """The network's inputs for the power measured on each of `probes`."""
 
     def logits(self, inputs: np.ndarray) -> np.ndarray:
-        for kernel, bias in self.layers[:-1]:
-            inputs = inputs @ kernel
-            inputs += bias
-            np.maximum(inputs, 0, out=inputs)
-        return inputs @ self.layers[-1].kernel + self.layers[-1].bias
+        return dense.forward(self.layers, inputs)
 
     def choices(self, inputs: np.ndarray) -> np.ndarray:
-        """The top beam for any number of inputs, taken in blocks that fit the processor's cache."""
-        blocks = np.array_split(inputs, 1 + len(inputs) // 1024)
-        return np.concatenate([self.logits(block).argmax(axis=1) for block in blocks])
+        """The top beam for any number of inputs."""
+        return dense.in_blocks(lambda block: self.logits(block).argmax(axis=1), inputs)
 
     def scores(self, observations: np.ndarray) -> np.ndarray:
         return self.logits(self.features(observations))
@@ -112,17 +100,12 @@ class DensePredictor(FixedSweepAgent):
         )
 
     def arrays(self) -> dict[str, np.ndarray]:
-        arrays = {"probes": np.array(self.probes)}
-        for index, layer in enumerate(self.layers):
-            arrays[f"kernel{index}"], arrays[f"bias{index}"] = layer
-        return arrays
+        return {"probes": np.array(self.probes), **dense.to_arrays(self.layers)}
 
     @classmethod
     def restore(cls, task: Any, training: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        depth = sum(name.startswith("kernel") for name in arrays)
-        layers = [Dense(arrays[f"kernel{i}"], arrays[f"bias{i}"]) for i in range(depth)]
         scaling = [Scaling(*arrays["scaling"].tolist())] if "scaling" in arrays else []
-        return cls(task, training, arrays["probes"].tolist(), layers, *scaling)
+        return cls(task, training, arrays["probes"].tolist(), dense.from_arrays(arrays), *scaling)
 
 
 class PaperPredictor(DensePredictor):

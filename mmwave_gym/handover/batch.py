@@ -1,0 +1,158 @@
+"""A batch of handover episodes: the arrays that the kernel works on."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from mmwave_gym.batch import Batch, read_only
+from mmwave_gym.handover import kernel
+from mmwave_gym.handover.task import HandoverSettings, HandoverTask
+from mmwave_gym.radio.measurement import MAX_LEVEL
+from mmwave_gym.sources.source import (
+    HANDOVER_SOURCES,
+    Ground,
+    HandoverSource,
+    Tracks,
+    settings_and_source,
+)
+from mmwave_gym.threads import in_slices, thread_count
+
+# Below this many values of power, a thread costs more to wake than it saves.
+_VALUES_PER_THREAD = 80_000
+
+
+class HandoverBatch(Batch):
+    """`copies` users of one source. `keywords` are those of `HandoverSettings` and the source."""
+
+    truncates = True
+    state_dtype = kernel.STATE
+    result_dtype = kernel.RESULT
+    _derived = ("walks", "start_records", "_constants", "_threads")
+
+    task: HandoverTask
+    source: HandoverSource
+
+    def __init__(
+        self,
+        copies: int,
+        *,
+        source: str | HandoverSource,
+        split: str = "train",
+        privileged: bool = False,
+        **keywords: Any,
+    ) -> None:
+        settings, self.source = settings_and_source(
+            HandoverSettings, source, HANDOVER_SOURCES, keywords
+        )
+        task = self.task = HandoverTask.on(self.source, settings, step_s=self.source.step_s)
+        kept = (settings.history + 1) * task.beams
+        super().__init__(copies, observed=kept, split=split, privileged=privileged)
+        counts = [settings.history * task.choices, task.choices]
+        self.observation_space = spaces.Box(
+            np.repeat(np.array([-MAX_LEVEL, 0], np.float32), counts),
+            np.repeat(np.array([MAX_LEVEL, 1], np.float32), counts),
+        )
+        self.action_space = spaces.Discrete(task.choices)
+        self._powers = np.zeros((self.copies, 1 + settings.history, task.beams), np.float32)
+        self._offered = np.zeros((self.copies, settings.candidates or 0), np.int32)
+        self._observed_shape = self.copies, task.observation_size
+
+    def _attach(self) -> None:
+        walks = self.walks = self.source.walks(self.split)
+        settings = self.task.settings
+        rules = np.zeros(1, kernel.RULES)
+        rules["handover_cost"] = settings.handover_cost
+        rules["cell_change_cost"] = settings.cell_change_cost
+        rules["deviation_db"] = self.source.noise_db
+        rules["floor_dbm"] = self.source.floor_dbm
+        rules["relative"] = settings.reward == "relative"
+        if isinstance(walks, Tracks):
+            rules["recorded"] = True
+            grid, room_m = walks.rows[None], np.zeros((0, 0))
+            self.start_records = _pieces(walks.sequence, settings.episode_steps)
+        else:
+            _describe_ground(rules, walks, self.task.step_s or 0.0)
+            grid, room_m = walks.grid, walks.room_m
+            self.start_records = np.zeros(len(walks.start_m), kernel.START)
+            self.start_records["x_m"], self.start_records["y_m"] = walks.start_m.T
+            self.start_records["steps"] = settings.episode_steps
+        self._constants = (
+            rules,
+            read_only(walks.power_dbm, np.float32),
+            read_only(grid, np.int32),
+            read_only(room_m, np.float32),
+            self.start_records,
+            np.array(self.task.cells, np.int32),
+        )
+        useful = self.copies * self.task.beams // _VALUES_PER_THREAD
+        self._threads = min(thread_count(), useful, self.copies)
+
+    @property
+    def starts(self) -> int:
+        return len(self.start_records)
+
+    def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
+        out = np.empty(self._observed_shape, np.float32)
+        arrays = self.state, self._powers, self._offered, self.result, actions, out
+        if self._threads < 2:
+            refused = kernel.advance(*self._constants, *arrays, mode)
+        elif (refused := kernel.refusal(self.state, actions, self.task.choices, mode)) < 0:
+            self._advance_in_slices(arrays, mode)
+        if refused >= 0:
+            raise self._refusal(refused, actions)
+        return out
+
+    def _advance_in_slices(self, arrays: tuple[np.ndarray, ...], mode: int) -> None:
+        def work(first: int, stop: int) -> None:
+            arguments: Any = *self._constants, *(array[first:stop] for array in arrays), mode
+            kernel.advance(*arguments)
+
+        in_slices(work, self.copies, self._threads)
+
+    def truth(self) -> dict[str, np.ndarray]:
+        state, power_dbm = self.state, self._powers[:, 0].copy()
+        truth = {
+            "true_power_dbm": power_dbm,
+            "best_beam": power_dbm.argmax(axis=1),
+            "serving_beam": state["serving"].astype(np.int64),
+        }
+        if isinstance(self.walks, Ground):
+            truth["position_m"] = np.stack([state["x_m"], state["y_m"]], axis=1)
+        elif self.walks.position_m is not None:
+            truth["position_m"] = self.walks.position_m[state["sample"]]
+        return truth
+
+    def trail(self, copy: int) -> np.ndarray:
+        """A `kernel.TRAIL` record for each recent step of one copy's episode, oldest first."""
+        step = self.state[copy]["step"]
+        recent = np.arange(max(step - kernel.TRAIL_STEPS, 0), step)
+        return self.state[copy]["trail"][recent % kernel.TRAIL_STEPS]
+
+    def draw(self, copy: int) -> np.ndarray:
+        from mmwave_gym.handover.drawing import draw_handover
+
+        return draw_handover(self, copy)
+
+
+def _describe_ground(rules: np.ndarray, ground: Ground, step_s: float) -> None:
+    rules["origin_x_m"], rules["origin_y_m"] = ground.origin_m
+    rules["resolution_m"] = ground.resolution_m
+    rules["room_west_m"], rules["room_south_m"] = ground.room_corner_m
+    rules["room_resolution_m"] = ground.room_resolution_m
+    rules["mean_step_m"] = ground.mobility.speed_m_s * step_s
+    rules["sight_m"] = ground.mobility.sight_m
+    rules["steadiness"] = ground.mobility.steadiness
+
+
+def _pieces(sequence: np.ndarray, episode_steps: int) -> np.ndarray:
+    """Episodes that cover every recorded sample once, and never run on into the next sequence."""
+    firsts = np.flatnonzero(np.diff(sequence, prepend=-1))
+    lengths = np.diff(firsts, append=len(sequence))
+    within = np.arange(len(sequence)) - np.repeat(firsts, lengths)
+    samples = np.flatnonzero(within % episode_steps == 0)
+    pieces = np.zeros(len(samples), kernel.START)
+    pieces["sample"] = samples
+    pieces["last_sample"] = np.repeat(firsts + lengths - 1, lengths)[samples]
+    pieces["steps"] = np.diff(samples, append=len(sequence))
+    return pieces

@@ -1,0 +1,33 @@
+"""All cores for a large batch. Kernels are serial and release the GIL, so that forking is safe."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from mmwave_gym import checks
+
+
+def thread_count(threads: int | None = None) -> int:
+    """The number asked for, or by default the cores that this process may use."""
+    if threads is not None:
+        return checks.integer("threads", threads, 1, 1024)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process: threads do not survive a fork."""
+    return ThreadPoolExecutor(thread_count(), "mmwave-gym")
+
+
+def in_slices(work: Callable[[int, int], object], count: int, slices: int) -> None:
+    """Call `work(first, stop)` on equal slices of `range(count)`, all at once."""
+    edges = [count * part // slices for part in range(slices + 1)]
+    pool = _pool(os.getpid())
+    others = [pool.submit(work, edges[part], edges[part + 1]) for part in range(1, slices)]
+    try:
+        work(0, edges[1])
+    finally:
+        for other in others:
+            other.result()
