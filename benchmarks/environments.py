@@ -31,6 +31,13 @@ def cases():
         "BeamIA-LoS-v0, 256 beams": ("BeamIA-LoS-v0", {"beams": 256}),
         "BeamIA-Recorded-v0, 2,000 x 64": ("BeamIA-Recorded-v0", {"recording": small}),
         "BeamIA-Recorded-v0, 200,000 x 224": ("BeamIA-Recorded-v0", {"recording": large}),
+        "BeamIA-Madrid-v0": ("BeamIA-Madrid-v0", {}),
+        "BeamHO-Madrid-v0": ("BeamHO-Madrid-v0", {}),
+        "BeamHO-Madrid-v0, history=9": ("BeamHO-Madrid-v0", {"history": 9}),
+        "BeamHO-Madrid-v0, candidates=8": ("BeamHO-Madrid-v0", {"candidates": 8}),
+        "BeamHO-Madrid-v0, relative reward": ("BeamHO-Madrid-v0", {"reward": "relative"}),
+        "BeamHO-Madrid-v0, vehicles": ("BeamHO-Madrid-v0", {"mobility": "vehicle"}),
+        "BeamHO-Recorded-v0, 200,000 x 224": ("BeamHO-Recorded-v0", {"recording": large}),
     }
 
 

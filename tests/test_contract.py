@@ -26,6 +26,8 @@ def _recording():
 # What the IDs without data of their own need.
 DATA = {
     "BeamIA-City-v0": lambda: {"scenario": street_corner()},
+    "BeamHO-City-v0": lambda: {"scenario": street_corner()},
+    "BeamHO-Recorded-v0": lambda: {"recording": _recording(), "noise_db": 1.0},
     "BeamIA-Recorded-v0": lambda: {"recording": _recording(), "noise_db": 1.0},
 }
 # The settings under which each task is tried.
@@ -34,6 +36,11 @@ VARIANTS = {
         {},
         {"probes": [0, 3, 3, 7], "privileged": True},
         {"budget": 4, "beams_per_step": 2, "reward": "power_loss", "privileged": True},
+    ],
+    "BeamHO": [
+        {"episode_steps": 7},
+        {"episode_steps": 9, "history": 3, "cell_change_cost": 5, "privileged": True},
+        {"episode_steps": 5, "candidates": 4, "history": 2, "reward": "relative"},
     ],
 }
 IDS = [i for i, spec in gym.registry.items() if str(spec.entry_point).startswith("mmwave_gym")]

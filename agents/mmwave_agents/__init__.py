@@ -8,11 +8,21 @@ if TYPE_CHECKING:
     from mmwave_agents.agent import Agent
     from mmwave_agents.catalogue import load, train
     from mmwave_agents.evaluation import evaluate
+    from mmwave_agents.handover.cycle import improve
     from mmwave_agents.intervals import Estimate
     from mmwave_agents.shipped import pretrained
     from mmwave_agents.sweep.selection import select_probes
 
-__all__ = ["Agent", "Estimate", "evaluate", "load", "pretrained", "select_probes", "train"]
+__all__ = [
+    "Agent",
+    "Estimate",
+    "evaluate",
+    "improve",
+    "load",
+    "pretrained",
+    "select_probes",
+    "train",
+]
 
 __getattr__, __dir__ = lazy_exports(
     __name__,
@@ -20,6 +30,7 @@ __getattr__, __dir__ = lazy_exports(
         "agent": ["Agent"],
         "catalogue": ["load", "train"],
         "evaluation": ["evaluate"],
+        "handover.cycle": ["improve"],
         "intervals": ["Estimate"],
         "shipped": ["pretrained"],
         "sweep.selection": ["select_probes"],

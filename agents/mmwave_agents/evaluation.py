@@ -31,19 +31,23 @@ def play(
     **env_kwargs: Any,
 ) -> Any:
     """The episodes that `evaluate` summarises. With `keep`, walks also log every beam."""
-    task_kind, source = task_and_source(env_id)
     if not hasattr(agent, "predict"):
         raise ValueError(f"agent must have a predict method, got {agent!r}; see train and load")
     if episodes is not None:
         episodes = checks.integer("episodes", episodes, 1, 10**8)
-    keywords = {"split": "test", **env_kwargs}
+    problem = problem_for(agent, env_id, {"split": "test", **env_kwargs})
+    if isinstance(agent, Agent):
+        agent = agent.for_task(problem.task)
+    scoring = import_module(f"mmwave_agents.{problem.task.kind}.scoring")
+    logging = {"keep": True} if keep else {}
+    return scoring.play(agent, problem, episodes, derive_seed(seed, "evaluate"), **logging)
+
+
+def problem_for(agent: Any, env_id: str, keywords: dict[str, Any]) -> Problem:
+    """The environment with the agent's own settings, under `keywords`."""
+    task_kind, source = task_and_source(env_id)
     if isinstance(agent, Agent) and agent.task.kind == task_kind:
         keywords = agent.task.settings.keywords(**keywords)
         if agent.task.source == source and "source" not in keywords:
             keywords = {**dict(agent.task.source_settings), **keywords}
-    problem = Problem(env_id, keywords)
-    if isinstance(agent, Agent):
-        agent = agent.for_task(problem.task)
-    logging = {"keep": True} if keep else {}
-    scoring = import_module(f"mmwave_agents.{task_kind}.scoring")
-    return scoring.play(agent, problem, episodes, derive_seed(seed, "evaluate"), **logging)
+    return Problem(env_id, keywords)

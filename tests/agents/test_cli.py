@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from mmwave_agents.cli import main
-from mmwave_agents.reproduce import initial_access
+from mmwave_agents.handover import staged_training
+from mmwave_agents.reproduce import handover, initial_access
 
 
 @pytest.fixture(autouse=True)
@@ -53,5 +54,20 @@ def test_reproduce_initial_access_writes_everything_and_resumes(tmp_path, monkey
     }
 
     monkeypatch.setattr(initial_access, "train", None)
+    assert main(command) == 0
+    assert capsys.readouterr().out == summary
+
+
+def test_reproduce_handover_writes_everything_and_resumes(tmp_path, monkeypatch, capsys):
+    command = ["reproduce", "handover", "--samples", "5000", "--noise-db", "3", "-o", "out"]
+    monkeypatch.setattr(staged_training, "_FEWEST_STEPS_IN_A_ROUND", 4)
+    monkeypatch.setattr(staged_training, "_MARGINS", (0.0, 1.0))
+    assert main(command) == 0
+    summary = capsys.readouterr().out
+    assert "0.1471, -31.68" in summary
+    pictures = {path.stem for path in tmp_path.glob("out/*.png")}
+    assert pictures == {"figure3", "figure5", "figure6", "frontier"}
+
+    monkeypatch.setattr(handover, "train", None)
     assert main(command) == 0
     assert capsys.readouterr().out == summary

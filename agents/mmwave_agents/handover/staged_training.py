@@ -11,6 +11,7 @@ import optax
 from flax import nnx
 
 from mmwave_agents import dense
+from mmwave_agents.agent import Agent
 from mmwave_agents.checkpoint import Checkpoint
 from mmwave_agents.early_stopping import while_improving
 from mmwave_agents.handover import staged
@@ -164,27 +165,33 @@ def fit(
     options: Options,
     seed: int,
     checkpoint: PathLike | None,
-    incumbent: StagedAgent | None = None,
+    serving: Agent | None = None,
 ) -> StagedAgent:
-    """Train from nothing, or go on from an `incumbent`, on walks logged while it serves them."""
+    """Train on walks logged under the `serving` agent (default: `3gpp`).
+
+    If that is itself a staged model, training goes on from its weights and skips stage 2.
+    """
+    incumbent = serving if isinstance(serving, StagedAgent) else None
     task = problem.task
     require_all_beams(StagedAgent.name, task)
     identity = {"agent": StagedAgent.name, "options": asdict(options), "seed": seed}
     kept = Checkpoint(checkpoint, identity | problem.identity)
     fit_split, held_split = problem.held_out
-    walks = log_walks(problem, fit_split, options.samples, seed, incumbent)
+    walks = log_walks(problem, fit_split, options.samples, seed, serving)
     held = log_walks(problem, held_split, options.validation_samples, seed)
     positioning, errors_m = fit_positioning(walks, held, options.positioning_epochs, seed, kept)
     del held
 
-    if incumbent is not None:
-        frame_m, weights = incumbent.frame_m, incumbent.weights
-    else:
+    frame_m = np.array([0, 0, 1.0])
+    if incumbent is not None and incumbent.positioning:
+        frame_m = incumbent.frame_m
+    elif positioning:
         known_m = walks.position_m[np.isfinite(walks.position_m).all(axis=1)]
-        frame_m = np.array([0, 0, 1.0])
-        if positioning:
-            frame_m = np.append(known_m.mean(axis=0), max(known_m.std(axis=0).max(), 1.0))
+        frame_m = np.append(known_m.mean(axis=0), max(known_m.std(axis=0).max(), 1.0))
+    if incumbent is None:
         weights = jax.tree.leaves(nnx.state(staged.Chooser(task.beams, seed)))
+    else:
+        weights = incumbent.weights
 
     def agent(weights: Any, margin: float, training: Any = None) -> StagedAgent:
         return StagedAgent(task, training, positioning, frame_m, weights, margin)

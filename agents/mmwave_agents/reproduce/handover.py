@@ -12,6 +12,7 @@ import numpy as np
 from mmwave_agents import evaluate, train
 from mmwave_agents.checkpoint import Checkpoint
 from mmwave_agents.evaluation import play
+from mmwave_agents.handover import a3
 from mmwave_agents.handover.a3 import A3Rule, A3Settings
 from mmwave_agents.handover.logs import log_walks
 from mmwave_agents.handover.positioning import errors_m
@@ -86,7 +87,8 @@ def _at_noise(folder: Path, samples: int, noise_db: float, seed: int) -> dict[st
     agents = {"3gpp": train("3gpp", ENV_ID, noise_db=noise_db)}
     if noise_db not in (0, 1):
         agents["3gpp, noise as variance"] = train("3gpp", ENV_ID, noise_db=math.sqrt(noise_db))
-    agents["a3-tuned"] = train("a3-tuned", ENV_ID, seed, noise_db=noise_db)
+    tuning = {"samples": min(held, a3.Options.samples)}
+    agents["a3-tuned"] = train("a3-tuned", ENV_ID, seed, tuning, noise_db=noise_db)
     agents["staged, no margin"] = _with_margin(staged, 0.0)
     agents["staged"] = staged
 
@@ -106,7 +108,7 @@ def _at_noise(folder: Path, samples: int, noise_db: float, seed: int) -> dict[st
         "mean": estimate(missed_m, logged.walk, low=0.0),
         "quantiles": {k: np.quantile(v, SHARES).tolist() for k, v in parts.items() if len(v)},
     }
-    frontier = _frontier(staged, noise_db, min(walks, _FRONTIER_WALKS), seed)
+    frontier = _frontier(staged, noise_db, min(walks, _FRONTIER_WALKS), seed, tuning)
     return {"agents": scored, "positioning": positioning, "frontier": frontier}
 
 
@@ -116,7 +118,9 @@ def _with_margin(agent: StagedAgent, margin: float) -> StagedAgent:
     return twin
 
 
-def _frontier(staged: StagedAgent, noise_db: float, walks: int, seed: int) -> list[Row]:
+def _frontier(
+    staged: StagedAgent, noise_db: float, walks: int, seed: int, tuning: dict[str, int]
+) -> list[Row]:
     """Changes against RSRP on the same test walks, as each agent is made more or less eager."""
 
     def point(label: str, knob: str, agent: Any) -> Row:
@@ -129,7 +133,7 @@ def _frontier(staged: StagedAgent, noise_db: float, walks: int, seed: int) -> li
         for db in (1, 3, 5, 7, 10, 13, 16)
     ]
     for cost in (1, 3, 10, 25, 60):
-        tuned = train("a3-tuned", ENV_ID, seed, noise_db=noise_db, handover_cost=cost)
+        tuned = train("a3-tuned", ENV_ID, seed, tuning, noise_db=noise_db, handover_cost=cost)
         rows.append(point("a3-tuned", f"cost {cost} dB", tuned))
     rows += [
         point("staged", f"margin {m}", _with_margin(staged, m)) for m in (0.0, 0.5, 1.0, 1.5, 2.0)
