@@ -1,4 +1,4 @@
-"""The two decorators through which all Numba code is compiled."""
+"""The decorators through which all Numba code is compiled."""
 
 import hashlib
 import tempfile
@@ -34,10 +34,24 @@ def _kernel_folder() -> str:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A `kernel` that allocates nothing, so that its arrays need no reference counts.
+
+    That makes each call cheaper, and threads that share an array do not fight over its count.
+    """
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Function, **options: bool) -> Function:
     # Numba reads the folder when it decorates, so other libraries' caches stay where they were.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _kernel_folder()
     try:
-        compile_ = numba.njit(cache=bool(_kernel_folder()), nogil=True, error_model="numpy")
+        compile_ = numba.njit(
+            cache=bool(_kernel_folder()), nogil=True, error_model="numpy", **options
+        )
         return cast(Function, compile_(function))
     finally:
         numba.config.CACHE_DIR = theirs

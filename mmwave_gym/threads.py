@@ -21,13 +21,13 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), "mmwave-gym")
 
 
-def in_slices(work: Callable[[int, int], object], count: int, slices: int) -> None:
-    """Call `work(first, stop)` on equal slices of `range(count)`, all at once."""
-    edges = [count * part // slices for part in range(slices + 1)]
+def in_slices(work: Callable[[int, slice], object], count: int, slices: int) -> None:
+    """Call `work(number, rows)` on equal slices of `range(count)`, all at once."""
+    rows = [slice(count * part // slices, count * (part + 1) // slices) for part in range(slices)]
     pool = _pool(os.getpid())
-    others = [pool.submit(work, edges[part], edges[part + 1]) for part in range(1, slices)]
+    others = [pool.submit(work, part, rows[part]) for part in range(1, slices)]
     try:
-        work(0, edges[1])
+        work(0, rows[0])
     finally:
         for other in others:
             other.result()

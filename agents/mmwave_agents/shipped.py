@@ -5,7 +5,7 @@ from typing import Any
 
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import find, load, train
-from mmwave_agents.problem import Problem
+from mmwave_agents.problem import Problem, task_and_source
 from mmwave_gym import checks
 
 FOLDER = Path(__file__).parent / "weights"
@@ -33,7 +33,7 @@ def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
         return train(name, env_id, **env_kwargs)
     files = {file: entry for file, entry in SHIPPED.items() if entry[0] == name}
     for file, (_, its_id, _) in files.items():
-        if env_id.endswith(its_id):
+        if task_and_source(its_id) == (task.kind, task.source):
             agent = load(FOLDER / f"{file}.npz")
             if agent.was_fitted_for(task):
                 return agent.for_task(task)

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mmwave_gym.city.beam_power import beam_power_dbm, describe_beams
-from mmwave_gym.city.tracer import NUDGE_M, Receivers, Tracer, terminals, thread_count
+from mmwave_gym.city.tracer import NUDGE_M, Receivers, Tracer, terminals
+from mmwave_gym.threads import thread_count
 
 if TYPE_CHECKING:
     from mmwave_gym.city.scenario import Scenario

@@ -16,7 +16,7 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from mmwave_gym.files import atomic_path, cache_folder
-from mmwave_gym.sources.source import digest
+from mmwave_gym.fingerprints import digest
 
 if TYPE_CHECKING:
     from mmwave_gym.city.scenario import Scenario

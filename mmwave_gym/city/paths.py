@@ -13,8 +13,9 @@ from mmwave_gym import checks, jit
 from mmwave_gym.city.buildings import MAX_REFLECTIONS, City, check_positions
 from mmwave_gym.city.fields import UP
 from mmwave_gym.city.search import Tree
-from mmwave_gym.city.tracer import Tracer, terminals, thread_count
+from mmwave_gym.city.tracer import Tracer, terminals
 from mmwave_gym.radio.constants import SPEED_OF_LIGHT_M_S
+from mmwave_gym.threads import thread_count
 
 # Transmitters whose trees are held at once, and receivers in one job.
 _TX_BATCH, _RX_BATCH = 16, 256

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @jit.rule
-def neighbours(
+def _neighbours(
     grid: np.ndarray,
     origin_x_m: float,
     origin_y_m: float,
@@ -43,6 +43,29 @@ def neighbours(
     return rows, (wa * scale, wb * scale, wc * scale, wd * scale)
 
 
+@jit.rule
+def interpolate(
+    grid: np.ndarray,
+    table: np.ndarray,
+    origin_m: tuple[float, float],
+    resolution_m: float,
+    x_m: float,
+    y_m: float,
+    out: np.ndarray,
+) -> None:
+    """RSRP of all beams at one position. It is the floor where no outdoor point is next to it."""
+    rows, weights = _neighbours(grid, origin_m[0], origin_m[1], resolution_m, x_m, y_m)
+    a, b, c, d = np.uint32(rows[0]), np.uint32(rows[1]), np.uint32(rows[2]), np.uint32(rows[3])
+    wa, wb = np.float32(weights[0]), np.float32(weights[1])
+    wc, wd = np.float32(weights[2]), np.float32(weights[3])
+    # Weighing heights above the floor keeps a beam that no neighbour hears exactly on it.
+    floor = np.float32(FLOOR_DBM)
+    for beam in range(len(out)):
+        south = wa * (table[a, beam] - floor) + wb * (table[b, beam] - floor)
+        north = wc * (table[c, beam] - floor) + wd * (table[d, beam] - floor)
+        out[beam] = floor + (south + north)
+
+
 @jit.kernel
 def _look_up(
     grid: np.ndarray,
@@ -53,13 +76,7 @@ def _look_up(
     out: np.ndarray,
 ) -> None:
     for point in range(len(xy_m)):
-        x_m, y_m = xy_m[point, 0], xy_m[point, 1]
-        rows, weights = neighbours(grid, origin_m[0], origin_m[1], resolution_m, x_m, y_m)
-        a, b, c, d = table[rows[0]], table[rows[1]], table[rows[2]], table[rows[3]]
-        wa, wb, wc, wd = weights
-        rest = FLOOR_DBM * (1 - wa - wb - wc - wd)
-        for beam in range(table.shape[1]):
-            out[point, beam] = wa * a[beam] + wb * b[beam] + wc * c[beam] + wd * d[beam] + rest
+        interpolate(grid, table, origin_m, resolution_m, xy_m[point, 0], xy_m[point, 1], out[point])
 
 
 class RadioMap:

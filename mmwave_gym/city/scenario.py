@@ -20,8 +20,8 @@ from mmwave_gym.city.buildings import (
 from mmwave_gym.city.radio_map import RadioMap
 from mmwave_gym.city.station import Station
 from mmwave_gym.files import PathLike
+from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.materials import permittivity
-from mmwave_gym.sources.source import digest
 
 MAX_STATIONS = 1000
 _MARGIN_M = 20.0

@@ -1,13 +1,12 @@
 """Runs the tracer's kernels in order, and owns their memory."""
 
-import os
 import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmwave_gym import checks, jit
+from mmwave_gym import jit
 from mmwave_gym.city.buildings import City
 from mmwave_gym.city.fields import RAY, SHARE, Media, Vector, find_fields
 from mmwave_gym.city.mesh import HOME_M, Mesh
@@ -39,13 +38,6 @@ class Rays(NamedTuple):
     rays: np.ndarray
     shares: np.ndarray
     first: np.ndarray
-
-
-def thread_count(threads: int | None) -> int:
-    """The number asked for, or by default the cores that this process may use."""
-    if threads is not None:
-        return checks.integer("threads", threads, 1, 1024)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def terminals(city: City, xyz_m: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ class HandoverBatch(Batch):
     truncates = True
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
-    _derived = ("walks", "start_records", "_constants", "_threads")
+    _derived = ("walks", "start_records", "_constants", "_scratches")
 
     task: HandoverTask
     source: HandoverSource
@@ -86,7 +86,9 @@ class HandoverBatch(Batch):
             np.array(self.task.cells, np.int32),
         )
         useful = self.copies * self.task.beams // _VALUES_PER_THREAD
-        self._threads = min(thread_count(), useful, self.copies)
+        threads = max(min(thread_count(), useful, self.copies), 1)
+        even = self.task.beams + self.task.beams % 2
+        self._scratches = [np.zeros((2, even), np.float32) for _ in range(threads)]
 
     @property
     def starts(self) -> int:
@@ -95,8 +97,8 @@ class HandoverBatch(Batch):
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         out = np.empty(self._observed_shape, np.float32)
         arrays = self.state, self._powers, self._offered, self.result, actions, out
-        if self._threads < 2:
-            refused = kernel.advance(*self._constants, *arrays, mode)
+        if len(self._scratches) == 1:
+            refused = kernel.advance(*self._constants, *arrays, self._scratches[0], mode)
         elif (refused := kernel.refusal(self.state, actions, self.task.choices, mode)) < 0:
             self._advance_in_slices(arrays, mode)
         if refused >= 0:
@@ -104,11 +106,11 @@ class HandoverBatch(Batch):
         return out
 
     def _advance_in_slices(self, arrays: tuple[np.ndarray, ...], mode: int) -> None:
-        def work(first: int, stop: int) -> None:
-            arguments: Any = *self._constants, *(array[first:stop] for array in arrays), mode
-            kernel.advance(*arguments)
+        def work(part: int, rows: slice) -> None:
+            own: Any = *(array[rows] for array in arrays), self._scratches[part], mode
+            kernel.advance(*self._constants, *own)
 
-        in_slices(work, self.copies, self._threads)
+        in_slices(work, self.copies, len(self._scratches))
 
     def truth(self) -> dict[str, np.ndarray]:
         state, power_dbm = self.state, self._powers[:, 0].copy()

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mmwave_gym.city.radio_map import neighbours
+from mmwave_gym.city.radio_map import interpolate
 from mmwave_gym.episodes import (
     ANY_START,
     ENDED,
@@ -15,8 +15,7 @@ from mmwave_gym.episodes import (
     begin_episode,
     first_refused,
 )
-from mmwave_gym.jit import kernel, rule
-from mmwave_gym.radio.constants import FLOOR_DBM
+from mmwave_gym.jit import lean_kernel, rule
 from mmwave_gym.radio.measurement import measured_level
 from mmwave_gym.radio.noise import fill_normals, fold, uniform
 from mmwave_gym.sources.mobility import MOBILITY_FIELDS, WALKER_FIELDS, begin_walk, take_step
@@ -84,29 +83,6 @@ def change_cost(
     cells: np.ndarray, old: int, new: int, handover_cost: float, cell_change_cost: float
 ) -> float:
     return (old != new) * handover_cost + (cells[old] != cells[new]) * cell_change_cost
-
-
-@rule
-def interpolate(
-    grid: np.ndarray,
-    table: np.ndarray,
-    origin_m: tuple[float, float],
-    resolution_m: float,
-    x_m: float,
-    y_m: float,
-    out: np.ndarray,
-) -> None:
-    """RSRP of all beams at one position. It is the floor where no outdoor point is next to it."""
-    rows, weights = neighbours(grid, origin_m[0], origin_m[1], resolution_m, x_m, y_m)
-    a, b, c, d = np.uint32(rows[0]), np.uint32(rows[1]), np.uint32(rows[2]), np.uint32(rows[3])
-    wa, wb = np.float32(weights[0]), np.float32(weights[1])
-    wc, wd = np.float32(weights[2]), np.float32(weights[3])
-    # Weighing heights above the floor keeps a beam that no neighbour hears exactly on it.
-    floor = np.float32(FLOOR_DBM)
-    for beam in range(len(out)):
-        south = wa * (table[a, beam] - floor) + wb * (table[b, beam] - floor)
-        north = wc * (table[c, beam] - floor) + wd * (table[d, beam] - floor)
-        out[beam] = floor + (south + north)
 
 
 @rule
@@ -193,13 +169,13 @@ def _observe(
         marks[copy.serving] = 1
 
 
-@kernel
+@lean_kernel
 def refusal(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> int:
     """What `advance` would return, for a batch that is to be advanced in slices."""
     return first_refused(state, actions, choices, mode)
 
 
-@kernel
+@lean_kernel
 def advance(
     all_rules: np.ndarray,
     table: np.ndarray,
@@ -213,6 +189,7 @@ def advance(
     results: np.ndarray,
     actions: np.ndarray,
     out: np.ndarray,
+    scratch: np.ndarray,
     mode: int,
 ) -> int:
     """Step or reset the copies and return -1, or change nothing and return one that cannot step.
@@ -220,12 +197,13 @@ def advance(
     `powers` (copies, 1 + history, N) holds the clean power and then a ring of reported levels.
     `offered` (copies, candidates) is the beam behind each action, and has no columns if every beam
     is an action. `out` takes the observations. Under `RESET`, `actions` holds each copy's start.
+    `scratch` is (2, N rounded up to even) float32, at first zero, and not shared between threads.
     """
     rules, beams, history = all_rules[0], table.shape[1], powers.shape[1] - 1
     refused = first_refused(state, actions, offered.shape[1] or beams, mode)
     if refused >= 0:
         return refused
-    words, errors = np.empty(beams + beams % 2, np.int32), np.zeros(beams + beams % 2, np.float32)
+    words, errors = scratch[0].view(np.int32), scratch[1]
     for i in range(len(state)):
         copy, result, clean, reports = state[i], results[i], powers[i, 0], powers[i, 1:]
         result.reward, result.ended = 0.0, False

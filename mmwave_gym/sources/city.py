@@ -10,8 +10,9 @@ from mmwave_gym import checks
 from mmwave_gym.city.radio_map import RadioMap
 from mmwave_gym.city.scenario import Scenario
 from mmwave_gym.files import PathLike
+from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.constants import FLOOR_DBM
-from mmwave_gym.sources.source import SPLITS, Plain, Receivers, digest
+from mmwave_gym.sources.source import SPLITS, Plain, Receivers
 
 # Points next to each other are nearly the same receiver, so splits take whole squares of this size.
 SPLIT_SQUARE_M = 4.0

@@ -13,9 +13,10 @@ from mmwave_gym import checks
 from mmwave_gym.city.radio_map import RadioMap
 from mmwave_gym.city.scenario import Scenario
 from mmwave_gym.files import PathLike
+from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.constants import FLOOR_DBM
 from mmwave_gym.sources.mobility import MOBILITIES
-from mmwave_gym.sources.source import Ground, Plain, digest
+from mmwave_gym.sources.source import Ground, Plain
 
 _FINEST_SQUARE_M = 0.5
 _MOST_SQUARES = 16_000_000

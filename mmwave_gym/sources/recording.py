@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwave_gym import checks
+from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.constants import FLOOR_DBM
-from mmwave_gym.sources.source import SPLITS, digest
+from mmwave_gym.sources.source import SPLITS
 
 MAX_BEAMS = 4096
 MAX_VALUES = 2_000_000_000

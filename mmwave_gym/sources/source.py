@@ -1,6 +1,5 @@
 """What a task needs from a source, and how a source is found by its name."""
 
-import hashlib
 import inspect
 import pkgutil
 from collections.abc import Mapping
@@ -144,18 +143,6 @@ class HandoverSource(Source, Protocol):
 
     def walks(self, split: str) -> Tracks | Ground:
         """The walks of one of `SPLITS`. An empty split is a ValueError."""
-
-
-def digest(*parts: object) -> str:
-    """A short fingerprint of arrays and plain values."""
-    summary = hashlib.sha256()
-    for part in parts:
-        if isinstance(part, np.ndarray):
-            summary.update(repr((part.dtype.str, part.shape)).encode())
-            summary.update(np.ascontiguousarray(part).data)
-        else:
-            summary.update(repr(part).encode())
-    return summary.hexdigest()[:16]
 
 
 def settings_and_source(

@@ -8,9 +8,10 @@ from typing import ClassVar
 import numpy as np
 
 from mmwave_gym import checks
+from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.close_in import loss_at_one_metre_db
 from mmwave_gym.radio.sector_pattern import beam_gains_dbi, sector
-from mmwave_gym.sources.source import Plain, Receivers, digest
+from mmwave_gym.sources.source import Plain, Receivers
 
 # Receivers lie on rays 0.01 degrees apart, so that a table holds the pattern exactly, nulls too.
 _AZIMUTH_DEG = (np.arange(36_000) + 0.5) / 100

@@ -47,6 +47,7 @@ class SweepBatch(Batch):
         self.seen = np.zeros((self.copies, 2 * beams), np.float32)
         self._sweep = np.array(settings.probes or (), np.int64)
         self._queue = np.zeros(2 * max(settings.budget, 128), kernel.PROBE)
+        self._errors = np.zeros(len(self._queue), np.float32)
 
     def _attach(self) -> None:
         self.receivers = receivers = self.source.receivers(self.split)
@@ -77,7 +78,7 @@ class SweepBatch(Batch):
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         refused = kernel.advance(
             self._rules, self._sweep, self._records, self._table,
-            self.state, self.seen, self._queue, self.result, actions, mode,
+            self.state, self.seen, self._queue, self._errors, self.result, actions, mode,
         )  # fmt: skip
         if refused >= 0:
             raise self._refusal(refused, actions)

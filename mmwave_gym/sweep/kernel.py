@@ -14,7 +14,7 @@ from mmwave_gym.episodes import (
     begin_episode,
     first_refused,
 )
-from mmwave_gym.jit import kernel, rule
+from mmwave_gym.jit import lean_kernel, rule
 from mmwave_gym.radio.close_in import loss_beyond_one_metre_db
 from mmwave_gym.radio.measurement import measured_level
 from mmwave_gym.radio.noise import fold, normal, uniform
@@ -108,11 +108,11 @@ def _measure(
     state: np.ndarray,
     seen: np.ndarray,
     queue: np.ndarray,
+    errors: np.ndarray,
     count: int,
 ) -> None:
     """Measure the first `count` requests anew, and take each into its beam's mean."""
     # On its own this loop vectorises, which makes the noise several times cheaper.
-    errors = np.empty(count, np.float32)
     for j in range(count):
         errors[j] = normal(queue[j].key, queue[j].beam)
     for j in range(count):
@@ -137,7 +137,7 @@ def _choose(
     result.reward = beam == copy.best_beam if rules.reward_is_hit else 0.0 - result.power_loss_db
 
 
-@kernel
+@lean_kernel
 def advance(
     rules: np.ndarray,
     sweep: np.ndarray,
@@ -146,15 +146,16 @@ def advance(
     state: np.ndarray,
     seen: np.ndarray,
     queue: np.ndarray,
+    errors: np.ndarray,
     results: np.ndarray,
     actions: np.ndarray,
     mode: int,
 ) -> int:
     """Step or reset the copies and return -1, or change nothing and return one that cannot step.
 
-    `sweep` lists the fixed probes, `seen` (copies, 2N) is the observation, and `queue` is scratch
-    with room for twice the probes of one step. Under `RESET`, `actions` holds each copy's start:
-    a receiver, `ANY_START` or `NO_START`.
+    `sweep` lists the fixed probes, `seen` (copies, 2N) is the observation, and `queue` and
+    `errors` are scratch with room for twice the probes of one step. Under `RESET`, `actions` holds
+    each copy's start: a receiver, `ANY_START` or `NO_START`.
     """
     refused = first_refused(state, actions, table.shape[1], mode)
     if refused >= 0:
@@ -182,7 +183,7 @@ def advance(
         else:
             _choose(copy, rules[0], receivers, table, actions[i, 0], result)
         if 2 * queued > len(queue):
-            _measure(rules[0], table, state, seen, queue, queued)
+            _measure(rules[0], table, state, seen, queue, errors, queued)
             queued = 0
-    _measure(rules[0], table, state, seen, queue, queued)
+    _measure(rules[0], table, state, seen, queue, errors, queued)
     return -1

@@ -6,8 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from numba import config
-
 from mmwave_agents import select_probes, train
 from mmwave_agents.checkpoint import Checkpoint
 from mmwave_agents.evaluation import play
@@ -17,6 +15,7 @@ from mmwave_agents.reproduce.tables import Row, flattened, markdown, write_csv
 from mmwave_agents.sweep import masked
 from mmwave_gym import checks, coherence_time_s
 from mmwave_gym.sweep import evenly_spaced
+from mmwave_gym.threads import thread_count
 
 BEAMS = 24
 COUNTS = (1, 2, 3, 4, 5, 6, 7, 8, 11, 12, 16, 20, 24)
@@ -114,7 +113,7 @@ def reproduce(folder: Path, receivers: int, counts: Sequence[int] | None, seed: 
 
 def _in_parallel(label: str, work: Any, jobs: Sequence[Any]) -> Iterator[tuple[Any, Any]]:
     """Each job with `work(*job)`. One small network cannot keep two cores busy, but two can."""
-    pool = ThreadPoolExecutor(min(config.NUMBA_NUM_THREADS, 8))
+    pool = ThreadPoolExecutor(min(thread_count(), 8))
     try:
         with progress(label, len(jobs)) as bar:
             for job, result in zip(jobs, pool.map(lambda job: work(*job), jobs), strict=True):
