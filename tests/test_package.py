@@ -33,7 +33,7 @@ print([name for name in ("jax", "amaranth", "matplotlib", "shapely") if name in 
     assert python(code) == "[]"
 
 
-@pytest.mark.parametrize("package", ["mmwave_gym", "mmwave_agents"])
+@pytest.mark.parametrize("package", ["mmwave_gym", "mmwave_agents", "mmwave_fpga"])
 def test_every_public_name_resolves(package):
     module = __import__(package)
     assert all(getattr(module, name).__name__ == name for name in module.__all__)
