@@ -42,6 +42,9 @@ class Batch(ABC):
     # Attributes that `_attach` derives from the source, and that are therefore not pickled.
     _derived: ClassVar[tuple[str, ...]]
 
+    # The kernel's `entry_point`, from the first call on.
+    _compiled: Any = None
+
     task: Any
     source: Any
     observation_space: spaces.Box
@@ -60,7 +63,8 @@ class Batch(ABC):
         self._attach()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in self._derived}
+        left_out = {*self._derived, "_compiled"}
+        return {name: value for name, value in vars(self).items() if name not in left_out}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
         vars(self).update(kept)
@@ -142,7 +146,7 @@ class Batch(ABC):
 
     @abstractmethod
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
-        """Run the kernel on int64 actions (copies, width); return a new array of observations."""
+        """Run the kernel on C-ordered int64 actions (copies, width); return new observations."""
 
     @abstractmethod
     def truth(self) -> dict[str, np.ndarray]:

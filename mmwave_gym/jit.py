@@ -57,6 +57,14 @@ def _cached(function: Function, **options: bool) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
+def entry_point(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:
+    """A kernel's compiled code for arguments of these very types, which it will not check again.
+
+    Numba's own check of a dozen arrays takes as long as a whole step of one environment.
+    """
+    return function.compile(tuple(map(numba.typeof, arguments)))
+
+
 def rule(function: Function) -> Function:
     """Compile a small function that kernels call, to be inlined into them."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy")(function))

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import pairwise
 
 from mmwave_gym import checks
 
@@ -21,9 +22,15 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(thread_count(), "mmwave-gym")
 
 
-def in_slices(work: Callable[[int, slice], object], count: int, slices: int) -> None:
-    """Call `work(number, rows)` on equal slices of `range(count)`, all at once."""
-    rows = [slice(count * part // slices, count * (part + 1) // slices) for part in range(slices)]
+def in_slices(
+    work: Callable[[int, slice], object], count: int, slices: int, head_start: int
+) -> None:
+    """Call `work(number, rows)` on slices of `range(count)`, all at once.
+
+    The caller takes the first, and `head_start` more rows than the threads that it must wake.
+    """
+    edges = [0, *(head_start + (count - head_start) * (p + 1) // slices for p in range(slices))]
+    rows = [slice(*pair) for pair in pairwise(edges)]
     pool = _pool(os.getpid())
     others = [pool.submit(work, part, rows[part]) for part in range(1, slices)]
     try:

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 
 @jit.rule
-def _neighbours(
+def neighbours(
     grid: np.ndarray,
     origin_x_m: float,
     origin_y_m: float,
     resolution_m: float,
     x_m: float,
     y_m: float,
-) -> tuple[tuple[int, int, int, int], tuple[float, float, float, float]]:
+) -> tuple[tuple[np.uint32, ...], tuple[np.float32, ...]]:
     """The four rows round a position, and their bilinear weights.
 
     Indoor points get no weight (and row 0), and the others' weights sum to 1. If all four are
@@ -39,31 +39,19 @@ def _neighbours(
     wa, wb = (a >= 0) * ((1 - u) * (1 - v) + 1e-12), (b >= 0) * (u * (1 - v) + 1e-12)
     wc, wd = (c >= 0) * ((1 - u) * v + 1e-12), (d >= 0) * (u * v + 1e-12)
     scale = 1 / max(wa + wb + wc + wd, 1e-30)
-    rows = (max(a, 0), max(b, 0), max(c, 0), max(d, 0))
-    return rows, (wa * scale, wb * scale, wc * scale, wd * scale)
+    row, weight = np.uint32, np.float32
+    rows = row(max(a, 0)), row(max(b, 0)), row(max(c, 0)), row(max(d, 0))
+    return rows, (weight(wa * scale), weight(wb * scale), weight(wc * scale), weight(wd * scale))
 
 
 @jit.rule
-def interpolate(
-    grid: np.ndarray,
-    table: np.ndarray,
-    origin_m: tuple[float, float],
-    resolution_m: float,
-    x_m: float,
-    y_m: float,
-    out: np.ndarray,
-) -> None:
-    """RSRP of all beams at one position. It is the floor where no outdoor point is next to it."""
-    rows, weights = _neighbours(grid, origin_m[0], origin_m[1], resolution_m, x_m, y_m)
-    a, b, c, d = np.uint32(rows[0]), np.uint32(rows[1]), np.uint32(rows[2]), np.uint32(rows[3])
-    wa, wb = np.float32(weights[0]), np.float32(weights[1])
-    wc, wd = np.float32(weights[2]), np.float32(weights[3])
+def blend(table: np.ndarray, rows: Any, weights: Any, beam: int) -> np.float32:
+    """One beam's RSRP from `neighbours`' rows and float32 weights; the floor if those are all 0."""
     # Weighing heights above the floor keeps a beam that no neighbour hears exactly on it.
     floor = np.float32(FLOOR_DBM)
-    for beam in range(len(out)):
-        south = wa * (table[a, beam] - floor) + wb * (table[b, beam] - floor)
-        north = wc * (table[c, beam] - floor) + wd * (table[d, beam] - floor)
-        out[beam] = floor + (south + north)
+    a, b = table[rows[0], beam] - floor, table[rows[1], beam] - floor
+    c, d = table[rows[2], beam] - floor, table[rows[3], beam] - floor
+    return floor + ((weights[0] * a + weights[1] * b) + (weights[2] * c + weights[3] * d))
 
 
 @jit.kernel
@@ -76,7 +64,10 @@ def _look_up(
     out: np.ndarray,
 ) -> None:
     for point in range(len(xy_m)):
-        interpolate(grid, table, origin_m, resolution_m, xy_m[point, 0], xy_m[point, 1], out[point])
+        x_m, y_m = xy_m[point, 0], xy_m[point, 1]
+        rows, weights = neighbours(grid, origin_m[0], origin_m[1], resolution_m, x_m, y_m)
+        for beam in range(table.shape[1]):
+            out[point, beam] = blend(table, rows, weights, beam)
 
 
 class RadioMap:

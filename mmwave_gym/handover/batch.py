@@ -8,6 +8,7 @@ from gymnasium import spaces
 from mmwave_gym.batch import Batch, read_only
 from mmwave_gym.handover import kernel
 from mmwave_gym.handover.task import HandoverSettings, HandoverTask
+from mmwave_gym.jit import entry_point
 from mmwave_gym.radio.measurement import MAX_LEVEL
 from mmwave_gym.sources.source import (
     HANDOVER_SOURCES,
@@ -18,12 +19,16 @@ from mmwave_gym.sources.source import (
 )
 from mmwave_gym.threads import in_slices, thread_count
 
-# Below this many values of power, a thread costs more to wake than it saves.
-_VALUES_PER_THREAD = 80_000
+# How many values of power a kernel gets through while a thread wakes, and the fewest worth one.
+_VALUES_PER_WAKE = 20_000
+_VALUES_PER_THREAD = 40_000
 
 
 class HandoverBatch(Batch):
-    """`copies` users of one source. `keywords` are those of `HandoverSettings` and the source."""
+    """`copies` users of one source. `keywords` are those of `HandoverSettings` and the source.
+
+    Only a batch that is to be `drawn` keeps each user's recent steps.
+    """
 
     truncates = True
     state_dtype = kernel.STATE
@@ -40,6 +45,7 @@ class HandoverBatch(Batch):
         source: str | HandoverSource,
         split: str = "train",
         privileged: bool = False,
+        drawn: bool = False,
         **keywords: Any,
     ) -> None:
         settings, self.source = settings_and_source(
@@ -54,7 +60,9 @@ class HandoverBatch(Batch):
             np.repeat(np.array([MAX_LEVEL, 1], np.float32), counts),
         )
         self.action_space = spaces.Discrete(task.choices)
-        self._powers = np.zeros((self.copies, 1 + settings.history, task.beams), np.float32)
+        ring = settings.history if settings.history > 1 or settings.candidates else 0
+        self._reports = np.zeros((self.copies, ring, task.beams), np.float32)
+        self._trails = np.zeros((self.copies, kernel.TRAIL_STEPS if drawn else 0), kernel.TRAIL)
         self._offered = np.zeros((self.copies, settings.candidates or 0), np.int32)
         self._observed_shape = self.copies, task.observation_size
 
@@ -87,8 +95,8 @@ class HandoverBatch(Batch):
         )
         useful = self.copies * self.task.beams // _VALUES_PER_THREAD
         threads = max(min(thread_count(), useful, self.copies), 1)
-        even = self.task.beams + self.task.beams % 2
-        self._scratches = [np.zeros((2, even), np.float32) for _ in range(threads)]
+        width = self.task.beams + -self.task.beams % 4
+        self._scratches = [np.zeros((3, width), np.float32) for _ in range(threads)]
 
     @property
     def starts(self) -> int:
@@ -96,9 +104,12 @@ class HandoverBatch(Batch):
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         out = np.empty(self._observed_shape, np.float32)
-        arrays = self.state, self._powers, self._offered, self.result, actions, out
+        arrays = self.state, self._reports, self._offered, self._trails, self.result, actions, out
+        arguments = self._constants + arrays + (self._scratches[0], mode)
+        if self._compiled is None:
+            self._compiled = entry_point(kernel.advance, arguments)
         if len(self._scratches) == 1:
-            refused = kernel.advance(*self._constants, *arrays, self._scratches[0], mode)
+            refused = self._compiled(*arguments)
         elif (refused := kernel.refusal(self.state, actions, self.task.choices, mode)) < 0:
             self._advance_in_slices(arrays, mode)
         if refused >= 0:
@@ -107,13 +118,14 @@ class HandoverBatch(Batch):
 
     def _advance_in_slices(self, arrays: tuple[np.ndarray, ...], mode: int) -> None:
         def work(part: int, rows: slice) -> None:
-            own: Any = *(array[rows] for array in arrays), self._scratches[part], mode
-            kernel.advance(*self._constants, *own)
+            own = (array[rows] for array in arrays)
+            self._compiled(*self._constants, *own, self._scratches[part], mode)
 
-        in_slices(work, self.copies, len(self._scratches))
+        in_slices(work, self.copies, len(self._scratches), _VALUES_PER_WAKE // self.task.beams)
 
     def truth(self) -> dict[str, np.ndarray]:
-        state, power_dbm = self.state, self._powers[:, 0].copy()
+        state, power_dbm = self.state, np.empty((self.copies, self.task.beams), np.float32)
+        kernel.clean_powers(self._constants[0], self._constants[1], state, power_dbm)
         truth = {
             "true_power_dbm": power_dbm,
             "best_beam": power_dbm.argmax(axis=1),
@@ -129,7 +141,7 @@ class HandoverBatch(Batch):
         """A `kernel.TRAIL` record for each recent step of one copy's episode, oldest first."""
         step = self.state[copy]["step"]
         recent = np.arange(max(step - kernel.TRAIL_STEPS, 0), step)
-        return self.state[copy]["trail"][recent % kernel.TRAIL_STEPS]
+        return self._trails[copy, recent % kernel.TRAIL_STEPS]
 
     def draw(self, copy: int) -> np.ndarray:
         from mmwave_gym.handover.drawing import draw_handover

@@ -32,7 +32,7 @@ class HandoverEnv(SingleEnv):
     task: HandoverTask
 
     def __init__(self, *, render_mode: str | None = None, **keywords: Any) -> None:
-        super().__init__(HandoverBatch(1, **keywords), render_mode)
+        super().__init__(HandoverBatch(1, drawn=bool(render_mode), **keywords), render_mode)
 
 
 class HandoverVectorEnv(BatchEnv):
@@ -49,4 +49,5 @@ class HandoverVectorEnv(BatchEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **keywords: Any,
     ) -> None:
-        super().__init__(HandoverBatch(num_envs, **keywords), render_mode, autoreset_mode)
+        batch = HandoverBatch(num_envs, drawn=bool(render_mode), **keywords)
+        super().__init__(batch, render_mode, autoreset_mode)

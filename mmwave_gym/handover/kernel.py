@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mmwave_gym.city.radio_map import interpolate
+from mmwave_gym.city.radio_map import blend, neighbours
 from mmwave_gym.episodes import (
     ANY_START,
     ENDED,
@@ -16,8 +16,10 @@ from mmwave_gym.episodes import (
     first_refused,
 )
 from mmwave_gym.jit import lean_kernel, rule
+from mmwave_gym.prefetch import prefetch_row
 from mmwave_gym.radio.measurement import measured_level
-from mmwave_gym.radio.noise import fill_normals, fold, uniform
+from mmwave_gym.radio.noise import fold, uniform
+from mmwave_gym.radio.noise_rows import fill_normals
 from mmwave_gym.sources.mobility import MOBILITY_FIELDS, WALKER_FIELDS, begin_walk, take_step
 
 RULES = np.dtype(
@@ -64,10 +66,15 @@ STATE = np.dtype(
         *EPISODE_FIELDS,
         ("serving", np.int32),
         *WALKER_FIELDS,
-        ("start", np.int64),
         ("step", np.int64),
+        ("steps", np.int64),
         ("sample", np.int64),
-        ("trail", TRAIL, (TRAIL_STEPS,)),  # a ring
+        ("last_sample", np.int64),
+        # The clean power is a blend of these rows of the table, or for a recording the first.
+        ("rows", np.uint32, (4,)),
+        ("weights", np.float32, (4,)),
+        ("latest", np.int32),  # the slot of the latest report in their ring
+        ("reference_dbm", np.float32),  # subtracted from the reward
     ],
     align=True,
 )
@@ -86,15 +93,31 @@ def change_cost(
 
 
 @rule
-def _look_up(copy: Any, rules: Any, table: np.ndarray, grid: np.ndarray, clean: np.ndarray) -> None:
-    """The clean power of all beams at the user's place."""
+def _locate(copy: Any, rules: Any, grid: np.ndarray) -> None:
+    """Find the rows of the table, and their weights, for the user's place."""
     if rules.recorded:
-        row = np.uint32(grid[0, copy.sample])
-        for beam in range(len(clean)):
-            clean[beam] = table[row, beam]
+        copy.rows[0] = grid[0, copy.sample]
     else:
-        origin_m = rules.origin_x_m, rules.origin_y_m
-        interpolate(grid, table, origin_m, rules.resolution_m, copy.x_m, copy.y_m, clean)
+        x_m, y_m = rules.origin_x_m, rules.origin_y_m
+        rows, weights = neighbours(grid, x_m, y_m, rules.resolution_m, copy.x_m, copy.y_m)
+        for corner in range(4):
+            copy.rows[corner], copy.weights[corner] = rows[corner], weights[corner]
+
+
+@rule
+def _clean(rows: Any, weights: Any, recorded: bool, table: np.ndarray, beam: int) -> np.float32:
+    """One beam's clean power at a user's place."""
+    return table[rows[0], beam] if recorded else blend(table, rows, weights, beam)
+
+
+@rule
+def _all_clean(copy: Any, rules: Any, table: np.ndarray, out: np.ndarray) -> None:
+    # As tuples these stay in registers, and the loop vectorises.
+    rows = copy.rows[0], copy.rows[1], copy.rows[2], copy.rows[3]
+    weights = copy.weights[0], copy.weights[1], copy.weights[2], copy.weights[3]
+    recorded = rules.recorded
+    for beam in range(len(out)):
+        out[beam] = _clean(rows, weights, recorded, table, beam)
 
 
 @rule
@@ -109,30 +132,44 @@ def _strongest(clean: np.ndarray) -> int:
 @rule
 def _begin(copy: Any, rules: Any, starts: np.ndarray, wanted: int) -> None:
     begin_episode(copy)
-    copy.start = int(uniform(copy.key, _START) * len(starts)) if wanted == ANY_START else wanted
-    start = starts[copy.start]
-    copy.step, copy.sample = 0, start.sample
+    start = starts[int(uniform(copy.key, _START) * len(starts)) if wanted == ANY_START else wanted]
+    copy.step, copy.steps = 0, start.steps
+    copy.sample, copy.last_sample = start.sample, start.last_sample
     begin_walk(copy, rules, fold(copy.key, _WALK), start.x_m, start.y_m)
 
 
 @rule
-def _report(
-    copy: Any, rules: Any, clean: np.ndarray, words: np.ndarray, errors: np.ndarray, out: np.ndarray
-) -> None:
-    if rules.deviation_db > 0:
-        fill_normals(fold(copy.key, copy.step), words, errors)
+def _serve(
+    copy: Any, rules: Any, cells: np.ndarray, beam: int, rsrp_dbm: np.float32, trail: np.ndarray
+) -> float:
+    """Serve the sample just observed on `beam`, and return the reward."""
+    cost = change_cost(cells, copy.serving, beam, rules.handover_cost, rules.cell_change_cost)
+    if len(trail):
+        mark = trail[copy.step % TRAIL_STEPS]
+        mark.x_m, mark.y_m = copy.x_m, copy.y_m
+        mark.serving_dbm, mark.changed = rsrp_dbm, beam != copy.serving
+    copy.serving = beam
+    return rsrp_dbm - cost - copy.reference_dbm
+
+
+@rule
+def _report(rules: Any, clean: np.ndarray, errors: np.ndarray, out: np.ndarray) -> None:
     deviation_db, floor_dbm = rules.deviation_db, rules.floor_dbm
     for beam in range(len(clean)):
         out[beam] = measured_level(clean[beam], deviation_db * errors[beam], floor_dbm)
 
 
 @rule
-def _offer(serving: int, report: np.ndarray, offered: np.ndarray) -> None:
+def _offer(copy: Any, report: np.ndarray, offered: np.ndarray) -> None:
     """List the serving beam, then the strongest others in order. Ties go to the lower beam."""
-    offered[0] = serving
+    # The last step's candidates set a bar that enough beams clear, and that spares most the sort.
+    bar = np.float32(np.inf if copy.step else -np.inf)
+    for beam in offered:
+        bar = min(bar, report[beam])
+    offered[0] = serving = copy.serving
     listed, weakest = 1, np.float32(-np.inf)
     for beam in range(len(report)):
-        if report[beam] > weakest and beam != serving:
+        if report[beam] >= bar and report[beam] > weakest and beam != serving:
             listed = min(listed + 1, len(offered))
             place = listed - 1
             while place > 1 and report[offered[place - 1]] < report[beam]:
@@ -149,9 +186,10 @@ def _observe(
 ) -> None:
     """Write the reports, oldest first, from their ring; then mark the serving beam."""
     history, beams = reports.shape
-    choices = len(offered) or beams
+    choices, slot = len(offered) or beams, copy.latest
     for age in range(history):
-        report = reports[(copy.step + 1 + age) % history]
+        slot = slot + 1 if slot + 1 < history else 0
+        report = reports[slot]
         part = out[age * choices :]
         if len(offered):
             for place in range(choices):
@@ -159,7 +197,7 @@ def _observe(
         else:
             for beam in range(beams):
                 part[beam] = report[beam]
-    marks = out[history * choices :]
+    marks = out[len(out) - choices :]
     if len(offered):
         for place in range(choices):
             marks[place] = cells[offered[place]] == cells[copy.serving]
@@ -176,6 +214,13 @@ def refusal(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> 
 
 
 @lean_kernel
+def clean_powers(rules: np.ndarray, table: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
+    """The truth behind each copy's observation, into `out` (copies, N)."""
+    for i in range(len(state)):
+        _all_clean(state[i], rules[0], table, out[i])
+
+
+@lean_kernel
 def advance(
     all_rules: np.ndarray,
     table: np.ndarray,
@@ -184,8 +229,9 @@ def advance(
     starts: np.ndarray,
     cells: np.ndarray,
     state: np.ndarray,
-    powers: np.ndarray,
+    reports: np.ndarray,
     offered: np.ndarray,
+    trails: np.ndarray,
     results: np.ndarray,
     actions: np.ndarray,
     out: np.ndarray,
@@ -194,50 +240,67 @@ def advance(
 ) -> int:
     """Step or reset the copies and return -1, or change nothing and return one that cannot step.
 
-    `powers` (copies, 1 + history, N) holds the clean power and then a ring of reported levels.
-    `offered` (copies, candidates) is the beam behind each action, and has no columns if every beam
-    is an action. `out` takes the observations. Under `RESET`, `actions` holds each copy's start.
-    `scratch` is (2, N rounded up to even) float32, at first zero, and not shared between threads.
+    `out` takes the observations. These three have no columns where they are not needed: `reports`
+    (copies, history, N), a ring of levels, if the latest report goes whole and alone into `out`;
+    `offered` (copies, candidates), the beam behind each action; and `trails`, a ring for drawing.
+    `scratch` is (3, N rounded up to fours) float32, at first zero, and one thread's own. Under
+    `RESET`, `actions` holds each copy's start.
     """
-    rules, beams, history = all_rules[0], table.shape[1], powers.shape[1] - 1
+    rules, (_, history, beams) = all_rules[0], reports.shape
     refused = first_refused(state, actions, offered.shape[1] or beams, mode)
     if refused >= 0:
         return refused
-    words, errors = scratch[0].view(np.int32), scratch[1]
-    for i in range(len(state)):
-        copy, result, clean, reports = state[i], results[i], powers[i, 0], powers[i, 1:]
-        result.reward, result.ended = 0.0, False
-        wanted = actions[i, 0] if mode == RESET else ANY_START
-        if wanted != NO_START:
-            if mode == RESET or copy.phase == ENDED:
-                _begin(copy, rules, starts, wanted)
-            else:
-                beam = offered[i, actions[i, 0]] if offered.shape[1] else actions[i, 0]
-                costs = rules.handover_cost, rules.cell_change_cost
-                result.reward = clean[beam] - change_cost(
-                    cells, copy.serving, beam, costs[0], costs[1]
-                )
-                if rules.relative:
-                    result.reward -= clean[_strongest(clean)]
-                mark = copy.trail[copy.step % TRAIL_STEPS]
-                mark.x_m, mark.y_m = copy.x_m, copy.y_m
-                mark.serving_dbm, mark.changed = clean[beam], beam != copy.serving
-                copy.serving = beam
-                copy.step += 1
-                copy.sample = min(copy.sample + 1, starts[copy.start].last_sample)
-                take_step(copy, rules, room_m)
-                if copy.step == starts[copy.start].steps:
-                    copy.phase, result.ended = ENDED, True
+    errors, clean = scratch[0], scratch[1, :beams]
+    bits = scratch[2, : len(errors) // 2].view(np.uint64)
 
-            _look_up(copy, rules, table, grid, clean)
-            latest = reports[copy.step % history]
-            _report(copy, rules, clean, words, errors, latest)
+    # The map is far larger than any cache. Short passes over all users let their reads overlap.
+    for i in range(len(state)):
+        copy, result = state[i], results[i]
+        result.reward, result.ended = 0.0, False
+        if mode != RESET and copy.phase != ENDED:
+            beam = offered[i, actions[i, 0]] if offered.shape[1] else actions[i, 0]
+            rsrp_dbm = _clean(copy.rows, copy.weights, rules.recorded, table, beam)
+            result.reward = _serve(copy, rules, cells, beam, rsrp_dbm, trails[i])
+
+    for i in range(len(state)):
+        copy = state[i]
+        wanted = actions[i, 0] if mode == RESET else ANY_START
+        if mode != RESET and copy.phase != ENDED:
+            copy.step += 1
+            copy.sample = min(copy.sample + 1, copy.last_sample)
+            take_step(copy, rules, room_m)
+            if copy.step == copy.steps:
+                copy.phase, results[i].ended = ENDED, True
+        elif wanted != NO_START:
+            _begin(copy, rules, starts, wanted)
+
+    for i in range(len(state)):
+        _locate(state[i], rules, grid)
+
+    for i in range(len(state)):
+        copy = state[i]
+        moved = mode != RESET or actions[i, 0] != NO_START
+        if moved or history == 0:
+            copy.latest = copy.latest + 1 if copy.step > 0 and copy.latest + 1 < history else 0
+            latest = reports[i, copy.latest] if history else out[i, :beams]
+            # A row at a time, between other work: all four at once would stall on memory.
+            coming = state[min(i + 1, len(state) - 1)].rows
+            prefetch_row(table, coming[0])
+            _all_clean(copy, rules, table, clean)
+            prefetch_row(table, coming[1])
+            if rules.deviation_db > 0:
+                fill_normals(fold(copy.key, copy.step), bits, errors)
+            prefetch_row(table, coming[2])
+            _report(rules, clean, errors, latest)
+            prefetch_row(table, coming[3])
             if copy.step == 0:
                 copy.serving = _strongest(clean)
                 for age in range(1, history):
                     for beam in range(beams):
-                        reports[age, beam] = latest[beam]
+                        reports[i, age, beam] = latest[beam]
+            if rules.relative:
+                copy.reference_dbm = clean[_strongest(clean)]
             if offered.shape[1]:
-                _offer(copy.serving, latest, offered[i])
-        _observe(copy, cells, reports, offered[i], out[i])
+                _offer(copy, latest, offered[i])
+        _observe(copy, cells, reports[i], offered[i], out[i])
     return -1

@@ -42,8 +42,10 @@ def _log(x: np.float32) -> np.float32:
 
 
 @rule
-def _box_muller(high: np.int32, low: np.int32) -> tuple[np.float32, np.float32]:
-    """Two independent standard normals from two random words. Tails reach 6.66 deviations."""
+def normal_pair(key: np.uint64, number: int) -> tuple[np.float32, np.float32]:
+    """Two independent standard normals (Box-Muller). The tails reach 6.66 deviations."""
+    bits = fold(key, number)
+    high, low = np.int32(bits >> _U(32)), np.int32(bits & _U(0xFFFFFFFF))
     fraction = (_F(np.int32(high & np.int32(0x7FFFFFFF))) + _F(0.5)) * _F(2.0**-31)
     radius = np.sqrt(_F(-2) * _log(fraction))
     # The angle covers half a turn, where short series suffice; the radius's sign gives the rest.
@@ -58,21 +60,6 @@ def _box_muller(high: np.int32, low: np.int32) -> tuple[np.float32, np.float32]:
 @rule
 def normal(key: np.uint64, number: int) -> np.float32:
     """Draw `number` of a stream of standard normals."""
-    bits = fold(key, number >> 1)
-    even, odd = _box_muller(np.int32(bits >> _U(32)), np.int32(bits & _U(0xFFFFFFFF)))
+    even, odd = normal_pair(key, number >> 1)
     is_odd = _F(number & 1)  # As a branch, this would be mispredicted half of the time.
     return odd * is_odd + even * (_F(1) - is_odd)
-
-
-@rule
-def fill_normals(key: np.uint64, words: np.ndarray, out: np.ndarray) -> None:
-    """Fill `out`, float32 of even length, with standard normals. `words` is as long, in int32.
-
-    Two plain loops vectorise twice as wide as one that mixes 64-bit and 32-bit numbers.
-    """
-    half = len(out) // 2
-    for i in range(half):
-        bits = fold(key, i)
-        words[i], words[_U(half + i)] = np.int32(bits >> _U(32)), np.int32(bits & _U(0xFFFFFFFF))
-    for i in range(half):
-        out[i], out[_U(half + i)] = _box_muller(words[i], words[_U(half + i)])

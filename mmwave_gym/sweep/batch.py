@@ -6,6 +6,7 @@ import numpy as np
 from gymnasium import spaces
 
 from mmwave_gym.batch import Batch, read_only
+from mmwave_gym.jit import entry_point
 from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db
 from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, settings_and_source
 from mmwave_gym.sweep import kernel
@@ -76,10 +77,13 @@ class SweepBatch(Batch):
         return len(self._records)
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
-        refused = kernel.advance(
+        arguments = (
             self._rules, self._sweep, self._records, self._table,
             self.state, self.seen, self._queue, self._errors, self.result, actions, mode,
         )  # fmt: skip
+        if self._compiled is None:
+            self._compiled = entry_point(kernel.advance, arguments)
+        refused = self._compiled(*arguments)
         if refused >= 0:
             raise self._refusal(refused, actions)
         return self.seen.copy()

@@ -106,6 +106,7 @@ def test_threads_change_nothing_and_a_bad_action_stops_them_all(monkeypatch):
 
     serial, expected = make()
     monkeypatch.setattr(batch_module, "_VALUES_PER_THREAD", 1)
+    monkeypatch.setattr(batch_module, "_VALUES_PER_WAKE", 64)
     monkeypatch.setattr(batch_module, "thread_count", lambda: 3)
     threaded, observations = make()
     with pytest.raises(ValueError, match="copy 6"):

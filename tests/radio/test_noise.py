@@ -8,6 +8,7 @@ from scipy import stats
 
 import mmwave_gym  # noqa: F401
 from mmwave_gym.radio.noise import fold, normal, uniform
+from mmwave_gym.radio.noise_rows import fill_normals
 
 
 @numba.njit
@@ -99,3 +100,26 @@ def test_independent_across_the_steps_of_an_episode():
     each = np.diff(np.array(means).T * np.arange(1, 9), prepend=0)
     np.testing.assert_allclose(each.std(axis=0), 1, atol=0.02)
     assert_independent(each)
+
+
+@numba.njit
+def rows_of_normals(key, count):
+    bits, out = np.empty(56, np.uint64), np.empty((count, 224), np.float32)
+    for row in range(count):
+        fill_normals(fold(key, row), bits, out[row])
+    return out
+
+
+def test_rows_are_normal_in_body_and_tails_and_independent():
+    rows = rows_of_normals(np.uint64(3), 200_000)
+    assert stats.kstest(rows[:4000].ravel(), "norm").pvalue > 0.001
+    assert_independent(rows[:20_000])
+    far = rows[np.abs(rows) > 3]
+    edges = np.array([3.0, 3.3, 3.45, 3.52, 4.0, 4.5, 5.0])
+    low, high = stats.poisson.interval(0.9999, rows.size * stats.norm.sf(edges))
+    # Up to 3.49 the values are 65,536 bins' medians, so a count may be off by half a bin's.
+    half_bin = (edges < 3.49) * rows.size / 2**17
+    low, high = low - half_bin, high + half_bin
+    for side in (far, -far):
+        seen = (side[:, None] > edges).sum(axis=0)
+        assert ((low <= seen) & (seen <= high) & (seen > 0)).all()

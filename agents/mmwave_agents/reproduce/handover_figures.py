@@ -61,7 +61,7 @@ def _position_errors(curves: Mapping[tuple[float, str], Any], shares: np.ndarray
         label = f"{noise_db:g} dB, {'test walks' if place == 'all' else 'in the park'}"
         colour = f"C{noises_db.index(noise_db)}"
         axes.plot(errors_m, shares, "-" if place == "all" else "--", color=colour, label=label)
-    axes.plot(1.43, 0.5, "k*", markersize=10, label="the paper's median")
+    axes.plot(1.43, 0.5, "k*", markersize=10, label="the paper's median, without noise")
     axes.set(xlabel="Positioning error (m)", ylabel="Share of samples", xlim=(0, 8), ylim=(0, 1))
     axes.grid(alpha=0.3)
     axes.legend(fontsize=8, loc="lower right")
