@@ -343,7 +343,7 @@ class _Parquet(Table):
 
 
 def _flattened(batch: pa.RecordBatch) -> dict[str, pa.Array]:
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     for name, column in zip(batch.schema.names, batch.columns, strict=True):
         if isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
             lengths = pc.list_value_length(column).unique().to_pylist()
