@@ -29,20 +29,22 @@ _PHYSICS = {
     "city": "beam_power buildings coverage fields mesh search sightings tracer visibility walk",
     "radio": "arrays codebooks constants diffraction materials",
 }
+_ANTENNA_PHYSICS = ("city/pattern_power.py", "radio/measured_pattern.py", "radio/phase_shifters.py")
 
 Tables = tuple[np.ndarray, np.ndarray]
 
 
 @cache
-def _physics_digest() -> str:
+def _physics_digest(*more: str) -> str:
     """A map is never reused once the code that traced it has changed."""
     package = Path(__file__).parents[1]
     files = [f"{folder}/{name}.py" for folder, names in _PHYSICS.items() for name in names.split()]
-    return digest(*((package / file).read_bytes() for file in files))
+    return digest(*((package / file).read_bytes() for file in [*files, *more]))
 
 
 def map_path(scenario: "Scenario") -> Path:
-    key = digest(FORMAT, _physics_digest(), scenario.fingerprint, scenario.area_m)
+    more = _ANTENNA_PHYSICS if any(s.imperfections for s in scenario.stations) else ()
+    key = digest(FORMAT, _physics_digest(*more), scenario.fingerprint, scenario.area_m)
     return cache_folder() / "maps" / f"{key}.map"
 
 
@@ -129,7 +131,8 @@ def _trace(
     progress: bool,
     threads: int | None,
 ) -> None:
-    from mmwave_gym.city.coverage import outdoor_points, trace_power
+    from mmwave_gym.city.coverage import outdoor_points
+    from mmwave_gym.city.pattern_power import trace_power
 
     outdoors, points = outdoor_points(scenario, origin_m, shape)
     grid = np.where(outdoors, outdoors.cumsum() - 1, -1).astype("<i4")

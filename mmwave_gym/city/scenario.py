@@ -133,6 +133,7 @@ class Scenario:
         parts += [getattr(self, field.name) for field in fields(self)[2:]]
         for s in self.stations:
             parts += [s.position_m, s.bearing_deg, s.tilt_deg, s.power_dbm, s.array, s.codebook]
+            parts += s.imperfections
         return digest(*parts)
 
     def radio_map(self, *, progress: bool = True, threads: int | None = None) -> RadioMap:
@@ -141,7 +142,7 @@ class Scenario:
 
     def trace_power_dbm(self, position_m: ArrayLike, *, threads: int | None = None) -> np.ndarray:
         """RSRP traced without a map, (..., beams), at (..., 2) or with heights (..., 3)."""
-        from mmwave_gym.city.coverage import trace_power
+        from mmwave_gym.city.pattern_power import trace_power
         from mmwave_gym.city.tracer import terminals
 
         xyz = np.array(position_m, dtype=float, ndmin=1)

@@ -11,11 +11,13 @@ from mmwave_gym import checks
 from mmwave_gym.city.buildings import MAX_COORDINATE_M
 from mmwave_gym.radio.arrays import AntennaArray
 from mmwave_gym.radio.codebooks import dft_codebook, unit_codebook
+from mmwave_gym.radio.measured_pattern import AntennaPattern
+from mmwave_gym.radio.phase_shifters import PhaseShifters
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Station:
-    """One cell.
+class Station(PhaseShifters):
+    """One cell. It also takes the keywords of `PhaseShifters`.
 
     Attributes:
         position_m: x, y, and height above the ground.
@@ -24,6 +26,7 @@ class Station:
         power_dbm: the power of one resource element, so that received power is RSRP.
         array: 32 elements in a row unless given.
         codebook: (beams, elements) complex weights, or None for the array's DFT beams.
+        pattern: measured beams, in place of the array and its codebook.
         name: a label for drawings and errors.
     """
 
@@ -33,9 +36,11 @@ class Station:
     power_dbm: float = 20.0
     array: AntennaArray = field(default_factory=AntennaArray)
     codebook: ArrayLike | None = field(default=None, repr=False)
+    pattern: AntennaPattern | None = None
     name: str = ""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         position = np.array(self.position_m, dtype=object)
         if position.shape != (3,):
             raise ValueError(f"position_m must be x, y and height, got {self.position_m!r:.200}")
@@ -43,6 +48,15 @@ class Station:
             raise ValueError(f"array must be an AntennaArray, got {self.array!r:.200}")
         if not isinstance(self.name, str):
             raise ValueError(f"name must be text, got {self.name!r:.200}")
+        if not isinstance(self.pattern, AntennaPattern | None):
+            raise ValueError(f"pattern must come from load_pattern, got {self.pattern!r:.200}")
+        if self.pattern is not None and not (
+            self.codebook is None and self.array == AntennaArray() and self.shifters_are_perfect
+        ):
+            raise ValueError(
+                "a measured pattern takes the place of the array, its codebook and its phase "
+                "settings, so give one or the other"
+            )
         x, y, z = position
         vars(self).update(
             position_m=(
@@ -59,9 +73,19 @@ class Station:
 
     @cached_property
     def weights(self) -> np.ndarray:
-        """The codebook in use, (beams, elements), each row of unit norm."""
-        return dft_codebook(self.array) if self.codebook is None else np.asarray(self.codebook)
+        """The codebook as the phase shifters apply it, (beams, elements), rows of unit norm."""
+        ideal = dft_codebook(self.array) if self.codebook is None else np.asarray(self.codebook)
+        return self.realised(ideal)
 
     @property
     def beams(self) -> int:
-        return len(self.weights)
+        return len(self.weights) if self.pattern is None else self.pattern.beams
+
+    @property
+    def imperfections(self) -> list[object]:
+        """What decides the beams beyond the array and the codebook, for a fingerprint."""
+        if self.pattern is not None:
+            return [self.pattern.fingerprint]
+        if self.shifters_are_perfect:
+            return []
+        return [self.phase_bits, self.phase_error_deg, self.phase_seed]
