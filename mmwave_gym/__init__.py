@@ -7,19 +7,30 @@ from mmwave_gym.registration import register_environments
 
 if TYPE_CHECKING:
     from mmwave_gym.city import Building, City, RadioMap, Scenario, Station, trace_paths
+    from mmwave_gym.radio.measured_pattern import AntennaPattern
     from mmwave_gym.radio.ssb import coherence_time_s, sweep_time_s
+    from mmwave_gym.sources.pattern_files import load_pattern
     from mmwave_gym.sources.readers import load_recording
     from mmwave_gym.sources.recording import Recording
+    from mmwave_gym.sources.route_files import load_routes
+    from mmwave_gym.sources.routes import Routes
+    from mmwave_gym.sources.traced import from_deepmimo, from_sionna
 
 __all__ = [
+    "AntennaPattern",
     "Building",
     "City",
     "RadioMap",
     "Recording",
+    "Routes",
     "Scenario",
     "Station",
     "coherence_time_s",
+    "from_deepmimo",
+    "from_sionna",
+    "load_pattern",
     "load_recording",
+    "load_routes",
     "sweep_time_s",
     "trace_paths",
 ]
@@ -28,9 +39,14 @@ __getattr__, __dir__ = lazy_exports(
     __name__,
     {
         "city": ["Building", "City", "RadioMap", "Scenario", "Station", "trace_paths"],
+        "radio.measured_pattern": ["AntennaPattern"],
         "radio.ssb": ["coherence_time_s", "sweep_time_s"],
+        "sources.pattern_files": ["load_pattern"],
         "sources.readers": ["load_recording"],
         "sources.recording": ["Recording"],
+        "sources.route_files": ["load_routes"],
+        "sources.routes": ["Routes"],
+        "sources.traced": ["from_deepmimo", "from_sionna"],
     },
 )
 

@@ -16,6 +16,7 @@ from mmwave_gym.city.station import Station
 from mmwave_gym.files import PathLike
 from mmwave_gym.radio.arrays import AntennaArray
 from mmwave_gym.radio.codebooks import dft_codebook
+from mmwave_gym.radio.measured_pattern import AntennaPattern
 
 FORMAT = 1
 MAX_FILE_BYTES = 20_000_000
@@ -124,4 +125,17 @@ def _station(entry: dict[str, Any], city: City, folder: Path) -> Station:
             entry["codebook"] = np.lib.format.open_memmap(file, mode="r")
         except (ValueError, TokenError) as error:
             raise ValueError(f"{file} is not a .npy file of weights: {error}") from None
+    if "pattern" in entry:
+        entry["pattern"] = _pattern(entry["pattern"], folder)
     return Station(array=array, **entry)
+
+
+def _pattern(given: Any, folder: Path) -> AntennaPattern:
+    from mmwave_gym.sources.pattern_files import load_pattern
+
+    options = given if isinstance(given, dict) else {"path": given}
+    with _within("pattern"):
+        _admit(options, _keywords(load_pattern), ["path"])
+        names = options.pop("path")
+        names = names if isinstance(names, list) else [names]
+        return load_pattern([_beside(folder, "path", name) for name in names], **options)
