@@ -1,6 +1,6 @@
 """Links a second of `trace_paths` beside Sionna RT, in one run.
 
-    pip install "mmwave-gym[sionna]"
+    pip install ".[sionna]"
     python benchmarks/tracer.py [SCENE.json ...]
 
 A scene file has `buildings` (each a `footprint` and a `height`), `tx` and `bounds`. Both tracers

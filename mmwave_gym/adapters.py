@@ -51,7 +51,6 @@ class SingleEnv(gym.Env[np.ndarray, Any]):
         self.observation_space = batch.observation_space
         self.action_space = batch.action_space
         self._action_shape = batch.action_space.shape or ()
-        self._action = np.zeros((1, *(self._action_shape or (1,))), np.int64)
 
     def reset(
         self, *, seed: int | None = None, options: Info | None = None
@@ -64,15 +63,15 @@ class SingleEnv(gym.Env[np.ndarray, Any]):
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, Info]:
         batch = self.batch
         if self._action_shape:
-            self._action[0] = _integers(action, self._action_shape)
+            batch.actions[0] = _integers(action, self._action_shape)
         else:
             try:
-                self._action[0, 0] = operator.index(action)
+                batch.actions[0, 0] = operator.index(action)
             except (TypeError, OverflowError):
                 raise ValueError(
                     f"the action must be an integer in {self.action_space}, got {action!r}"
                 ) from None
-        observation = batch.advance(self._action, STEP)[0]
+        observation = batch.advance(batch.actions, STEP)[0]
         reward, ended, *outcome = batch.result.item()
         info = self._truth() if batch.privileged else {}
         if ended:
@@ -110,7 +109,6 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.observation_space = batch_space(batch.observation_space, batch.copies)
         self.action_space = batch_space(batch.action_space, batch.copies)
         self._action_shape = (batch.copies, *(batch.action_space.shape or ()))
-        self._actions = np.zeros(self._action_shape, np.int64).reshape(batch.copies, -1)
 
     def reset(self, *, seed: Seed = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         chosen = np.array((options or {}).get("reset_mask", self.batch.everyone))
@@ -128,9 +126,9 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         batch, mode = self.batch, self.autoreset_mode
-        self._actions[:] = _integers(actions, self._action_shape).reshape(batch.copies, -1)
+        batch.actions[:] = _integers(actions, self._action_shape).reshape(batch.copies, -1)
         restart = mode is AutoresetMode.NEXT_STEP
-        observations = batch.advance(self._actions, STEP_OR_RESTART if restart else STEP)
+        observations = batch.advance(batch.actions, STEP_OR_RESTART if restart else STEP)
         reward, ended = batch.result["reward"].copy(), batch.result["ended"].copy()
         info = self._truth(batch.everyone)
         if np.count_nonzero(ended):

@@ -32,6 +32,7 @@ class Batch(ABC):
 
     Attributes:
         state: (copies,), structured, beginning with `EPISODE_FIELDS`.
+        actions: (copies, width), int64: room for the next step's, as `advance` takes them.
         result: (copies,), structured, beginning with `RESULT_FIELDS`: what the last step gave.
     """
 
@@ -50,12 +51,15 @@ class Batch(ABC):
     observation_space: spaces.Box
     action_space: spaces.Space[Any]
 
-    def __init__(self, copies: int, *, observed: int, split: str, privileged: bool) -> None:
+    def __init__(
+        self, copies: int, *, width: int, observed: int, split: str, privileged: bool
+    ) -> None:
         self.copies = checks.integer("num_envs", copies, 1, MAX_OBSERVED_VALUES // observed)
         self.split = checks.choice("split", split, SPLITS)
         self.privileged = checks.flag("privileged", privileged)
         self.state = np.zeros(self.copies, self.state_dtype)
         self.result = np.zeros(self.copies, self.result_dtype)
+        self.actions = np.zeros((self.copies, width), np.int64)
         self.outcome_names = (self.result_dtype.names or ())[len(RESULT_FIELDS) :]
         self.everyone = np.ones(self.copies, bool)
         self._any_start = np.full((self.copies, 1), ANY_START, np.int64)
@@ -67,7 +71,9 @@ class Batch(ABC):
         return {name: value for name, value in vars(self).items() if name not in left_out}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
-        vars(self).update(kept)
+        # Unpickled arrays may lie in read-only buffers, as Ray hands them over.
+        for name, value in kept.items():
+            setattr(self, name, value.copy() if isinstance(value, np.ndarray) else value)
         self._attach()
 
     def reset(
@@ -144,6 +150,11 @@ class Batch(ABC):
     def starts(self) -> int:
         """How many places the split has at which an episode can be told to begin."""
 
+    @property
+    @abstractmethod
+    def finite(self) -> bool:
+        """Whether the splits share out a fixed set of data, so that "all" holds the others."""
+
     @abstractmethod
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         """Run the kernel on C-ordered int64 actions (copies, width); return new observations."""
@@ -162,6 +173,15 @@ def read_only(array: np.ndarray, dtype: type) -> np.ndarray:
     view = np.ascontiguousarray(array, dtype).view(np.ndarray)
     view.flags.writeable = False
     return view
+
+
+def checked_table(power_dbm: np.ndarray, beams: int) -> np.ndarray:
+    """A source's table, `read_only`. Kernels check no bounds, so its width must be right."""
+    if power_dbm.ndim != 2 or power_dbm.shape[1] != beams:
+        raise ValueError(
+            f"the source's cells name {beams} beams, and its power_dbm has shape {power_dbm.shape}"
+        )
+    return read_only(power_dbm, np.float32)
 
 
 def _seed_word(seed: object) -> int:

@@ -140,7 +140,13 @@ def test_the_native_batch_equals_single_environments(case, mode):
     agree(lambda env: env.reset(seed=[9, None, 2, 2, 2**40]))
 
 
-@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def through_read_only_buffers(env):
+    buffers = []
+    pickled = pickle.dumps(env, protocol=5, buffer_callback=buffers.append)
+    return pickle.loads(pickled, buffers=[bytes(buffer.raw()) for buffer in buffers])
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, through_read_only_buffers])
 @pytest.mark.parametrize("vector", [False, True])
 def test_a_copy_made_mid_episode_goes_on_alike_and_apart(case, clone, vector):
     env = make_vec(case, 3) if vector else make(case)

@@ -87,7 +87,8 @@ class Agent(ABC):
         if given.ndim not in (1, 2) or given.shape[-1] != size:
             raise ValueError(
                 f"this {self.name} agent is for {self.task.beams} beams and reads observations of "
-                f"shape ({size},) or (copies, {size}), got {given.shape}"
+                f"shape ({size},) or (copies, {size}), got {given.shape}. If only the settings "
+                f"differ from its {self.task.settings}, use agent.for_task(env.unwrapped.task)"
             )
         if not np.isfinite(given).all():
             raise ValueError("the observations hold NaN or an infinite value")

@@ -72,13 +72,15 @@ def train(
             it would have without the interruption.
     """
     task_kind = task_and_source(env_id)[0]
-    entry, seed = find(name, task_kind), derive_seed(seed, "train")
+    entry, derived = find(name, task_kind), derive_seed(seed, "train")
     if entry.recipe is None:
         read_options(name, None, options)
         return agent_class(name, task_kind)(Problem(env_id, env_kwargs).task)
     problem = Problem(env_id, env_kwargs)
     recipe = import_module(f"mmwave_agents.{entry.recipe}")
-    return recipe.fit(problem, read_options(name, recipe.Options, options), seed, checkpoint)
+    agent = recipe.fit(problem, read_options(name, recipe.Options, options), derived, checkpoint)
+    agent.training |= {"split": problem.split, "seed": int(seed)}
+    return agent
 
 
 def load(path: PathLike) -> Agent:

@@ -37,6 +37,13 @@ def play(
         episodes = checks.integer("episodes", episodes, 1, 10**8)
     problem = problem_for(agent, env_id, {"split": "test", **env_kwargs})
     if isinstance(agent, Agent):
+        fitted_on = agent.training.get("split")
+        same_data = problem.finite and problem.task.fingerprint == agent.task.fingerprint
+        if same_data and fitted_on in ("all", "test") and "split" not in env_kwargs:
+            raise ValueError(
+                f"this agent was trained with split={fitted_on!r}, so it has seen the test split; "
+                "score it on other data, or pass split= to score it here all the same"
+            )
         agent = agent.for_task(problem.task)
     scoring = import_module(f"mmwave_agents.{problem.task.kind}.scoring")
     logging = {"keep": True} if keep else {}
@@ -48,6 +55,12 @@ def problem_for(agent: Any, env_id: str, keywords: dict[str, Any]) -> Problem:
     task_kind, source = task_and_source(env_id)
     if isinstance(agent, Agent) and agent.task.kind == task_kind:
         keywords = agent.task.settings.keywords(**keywords)
-        if agent.task.source == source and "source" not in keywords:
-            keywords = {**dict(agent.task.source_settings), **keywords}
+        own = dict(agent.task.source_settings)
+        if {agent.task.source, source} == {"los", "nlos"}:
+            # The two differ in their channel alone; the station and the cell carry over.
+            del own["path_loss_exponent"], own["shadowing_db"]
+        elif agent.task.source != source:
+            own = {}
+        if "source" not in keywords:
+            keywords = own | keywords
     return Problem(env_id, keywords)

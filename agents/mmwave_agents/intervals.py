@@ -37,26 +37,33 @@ def estimate(
     """The mean of `values`, which lie from `low` to `high`.
 
     Values that share a label in `groups` are not independent, so the interval is over the groups
-    (Student's t, ratio estimator). A lone group is cut into ten contiguous blocks.
+    (Student's t on the jackknife, which copes with unequal sizes). A lone group is cut into ten
+    contiguous blocks.
     """
-    count, mean = len(values), float(np.average(values.astype(np.float64), weights=weights))
+    count = len(values)
+    sizes: np.ndarray = np.ones(count) if weights is None else weights.astype(np.float64)
+    sums = values * sizes
+    mean = float(sums.sum() / sizes.sum())
     if values.dtype == bool:
         low, high = 0.0, 1.0
-        if groups is None:
-            return _wilson(mean, count)
-    residuals: np.ndarray = values.astype(np.float64) - mean
-    if weights is not None:
-        residuals *= weights / weights.mean()
+    narrowest = _wilson(mean, count) if values.dtype == bool else exact(mean)
     if groups is not None:
         if (groups == groups[0]).all():
             groups = np.arange(count) * _BLOCKS // count
-        residuals = np.bincount(np.unique(groups, return_inverse=True)[1], residuals)
-    units = len(residuals)
+        index = np.unique(groups, return_inverse=True)[1]
+        sums, sizes = np.bincount(index, sums), np.bincount(index, sizes)
+    elif values.dtype == bool:
+        return narrowest
+    units = len(sums)
     if units < 2:
         return Estimate(mean, low, high)
-    error = math.sqrt(np.square(residuals).sum() * units / (units - 1)) / count
-    margin = float(stdtrit(units - 1, 0.975)) * error
-    return Estimate(mean, max(mean - margin, low), min(mean + margin, high))
+    without_each = (sums.sum() - sums) / (sizes.sum() - sizes)
+    margin = float(stdtrit(units - 1, 0.975)) * math.sqrt((units - 1) * without_each.var())
+    return Estimate(
+        mean,
+        min(max(mean - margin, low), narrowest.low),
+        max(min(mean + margin, high), narrowest.high),
+    )
 
 
 def percentile(values: np.ndarray, percent: float, groups: np.ndarray) -> Estimate:

@@ -36,11 +36,13 @@ class Problem:
         self.env_id = env_id
         batch = gym.make_vec(env_id, 1, **keywords).batch  # type: ignore[attr-defined]
         self.task, self.source, self.split = batch.task, batch.source, batch.split
+        self.finite: bool = batch.finite
 
     @property
     def held_out(self) -> tuple[str, str]:
         """The splits on which to fit and to compare candidates. They never overlap."""
-        return ("train" if self.split in ("all", "validation") else self.split), "validation"
+        overlaps = self.split == "validation" or (self.split == "all" and self.finite)
+        return "train" if overlaps else self.split, "validation"
 
     @property
     def identity(self) -> dict[str, Any]:

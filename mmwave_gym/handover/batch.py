@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from mmwave_gym.batch import Batch, read_only
+from mmwave_gym.batch import Batch, checked_table, read_only
 from mmwave_gym.handover import kernel
 from mmwave_gym.handover.task import HandoverSettings, HandoverTask
 from mmwave_gym.jit import entry_point
@@ -53,7 +53,7 @@ class HandoverBatch(Batch):
         )
         task = self.task = HandoverTask.on(self.source, settings, step_s=self.source.step_s)
         kept = (settings.history + 1) * task.beams
-        super().__init__(copies, observed=kept, split=split, privileged=privileged)
+        super().__init__(copies, width=1, observed=kept, split=split, privileged=privileged)
         counts = [settings.history * task.choices, task.choices]
         self.observation_space = spaces.Box(
             np.repeat(np.array([-MAX_LEVEL, 0], np.float32), counts),
@@ -87,7 +87,7 @@ class HandoverBatch(Batch):
             self.start_records["steps"] = settings.episode_steps
         self._constants = (
             rules,
-            read_only(walks.power_dbm, np.float32),
+            checked_table(walks.power_dbm, self.task.beams),
             read_only(grid, np.int32),
             read_only(room_m, np.float32),
             self.start_records,
@@ -101,6 +101,10 @@ class HandoverBatch(Batch):
     @property
     def starts(self) -> int:
         return len(self.start_records)
+
+    @property
+    def finite(self) -> bool:
+        return isinstance(self.walks, Tracks)
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         out = np.empty(self._observed_shape, np.float32)
@@ -161,7 +165,7 @@ def _describe_ground(rules: np.ndarray, ground: Ground, step_s: float) -> None:
 
 def _pieces(sequence: np.ndarray, episode_steps: int) -> np.ndarray:
     """Episodes that cover every recorded sample once, and never run on into the next sequence."""
-    firsts = np.flatnonzero(np.diff(sequence, prepend=-1))
+    firsts = np.flatnonzero(np.append(True, sequence[1:] != sequence[:-1]))
     lengths = np.diff(firsts, append=len(sequence))
     within = np.arange(len(sequence)) - np.repeat(firsts, lengths)
     samples = np.flatnonzero(within % episode_steps == 0)

@@ -34,6 +34,18 @@ class UnknownSettingError(TypeError, ValueError):
     """Python calls an unknown keyword a TypeError; to a command it is bad input like any other."""
 
 
+def _check_rows(power_dbm: np.ndarray, rows: np.ndarray, *columns: np.ndarray | None) -> None:
+    """Kernels check no bounds, so a source's rows are checked here."""
+    if rows.ndim != 1 or rows.dtype.kind not in "iu" or rows.size == 0:
+        raise ValueError(f"rows must list one or more integers, got {rows!r:.80}")
+    if rows.min() < 0 or rows.max() >= len(power_dbm):
+        raise ValueError(
+            f"rows must be from 0 to {len(power_dbm) - 1:,}, got {rows.min():,} to {rows.max():,}"
+        )
+    if any(column is not None and len(column) != len(rows) for column in columns):
+        raise ValueError(f"labels, positions and sequences must be as long as rows, {len(rows):,}")
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Receivers:
     """The receivers of one split, as data for a kernel. An episode draws one uniformly.
@@ -58,6 +70,9 @@ class Receivers:
     sequence: np.ndarray | None = None
     path_loss_exponent: float | None = None
 
+    def __post_init__(self) -> None:
+        _check_rows(self.power_dbm, self.rows, self.best_beam, self.position_m, self.sequence)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Tracks:
@@ -74,6 +89,9 @@ class Tracks:
     rows: np.ndarray
     sequence: np.ndarray
     position_m: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        _check_rows(self.power_dbm, self.rows, self.sequence, self.position_m)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -97,6 +115,14 @@ class Ground:
     room_resolution_m: float
     start_m: np.ndarray
     mobility: Mobility
+
+    def __post_init__(self) -> None:
+        _check_rows(self.power_dbm, self.grid[self.grid >= 0])
+        squares = (self.start_m - self.room_corner_m) // self.room_resolution_m
+        inside = (squares >= 0) & (squares < self.room_m.shape[::-1])
+        edges = self.room_m[[0, -1]], self.room_m[:, [0, -1]]
+        if not (inside.size and inside.all() and all((edge < 0).all() for edge in edges)):
+            raise ValueError("room_m must be negative along its edges, with start_m inside them")
 
 
 class Source(Protocol):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from mmwave_gym.batch import Batch, read_only
+from mmwave_gym.batch import Batch, checked_table
 from mmwave_gym.jit import entry_point
 from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db
 from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, settings_and_source
@@ -35,13 +35,14 @@ class SweepBatch(Batch):
     ) -> None:
         settings, self.source = settings_and_source(SweepSettings, source, SWEEP_SOURCES, keywords)
         self.task = SweepTask.on(self.source, settings)
-        beams = self.task.beams
-        super().__init__(copies, observed=2 * beams, split=split, privileged=privileged)
+        beams, width = self.task.beams, settings.beams_per_step
+        super().__init__(
+            copies, width=width, observed=2 * beams, split=split, privileged=privileged
+        )
         self.observation_space = spaces.Box(
             np.repeat(np.array([-MAX_LEVEL, 0], np.float32), beams),
             np.repeat(np.array([MAX_LEVEL, settings.budget], np.float32), beams),
         )
-        width = settings.beams_per_step
         self.action_space = (
             spaces.Discrete(beams) if width == 1 else spaces.MultiDiscrete([beams] * width)
         )
@@ -52,7 +53,7 @@ class SweepBatch(Batch):
 
     def _attach(self) -> None:
         self.receivers = receivers = self.source.receivers(self.split)
-        self._table = read_only(receivers.power_dbm, np.float32)
+        self._table = checked_table(receivers.power_dbm, self.task.beams)
 
         records = self._records = np.zeros(len(receivers.rows), kernel.RECEIVER)
         strongest = receivers.power_dbm.argmax(axis=1)[receivers.rows]
@@ -75,6 +76,10 @@ class SweepBatch(Batch):
     @property
     def starts(self) -> int:
         return len(self._records)
+
+    @property
+    def finite(self) -> bool:
+        return self.receivers.path_loss_exponent is None
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         arguments = (

@@ -75,8 +75,17 @@ def test_an_agent_brings_its_settings_and_keywords_override_them():
     agent = train("cbs", LOS, budget=12, beams=12, snapshots=4, shadowing_db=3.0)
     assert play(agent, LOS, 1).task == agent.task
     assert play(agent, LOS, 1, probes=[1, 2]).task.settings.budget == 2
-    elsewhere = play(agent, NLOS, 1, beams=12).task
+    elsewhere = play(agent, NLOS, 1).task
     assert (elsewhere.settings.snapshots, dict(elsewhere.source_settings)["shadowing_db"]) == (
         4,
         10,
     )
+
+
+@pytest.mark.parametrize("lengths", [(30, 60, 100, 400), (20, 20, 300), (2, 198)])
+def test_intervals_over_unequal_sequences_cover_the_truth(lengths):
+    rng, groups = np.random.default_rng(0), np.repeat(range(len(lengths)), lengths)
+    runs = rng.normal(size=(400, len(lengths)))[:, groups] + rng.normal(size=(400, len(groups)))
+    intervals = [estimate(values, groups) for values in runs]
+    assert np.mean([one.low < 0 < one.high for one in intervals]) > 0.88
+    assert estimate(np.ones(6, bool), np.arange(6) // 3).low < 0.7

@@ -152,8 +152,10 @@ def test_memory_is_the_callers_and_ends_with_the_episode(agents, name, tmp_path)
     restarted = agent.predict(observations, state, np.ones(64, bool))
     np.testing.assert_array_equal(restarted[0], agent.predict(observations)[0])
     assert agent.predict(observations[3])[0] == restarted[0][3]
-    with pytest.raises(ValueError, match="state for 64"):
+    with pytest.raises(ValueError, match="state of shapes"):
         agent.predict(observations[:5], state)
+    with pytest.raises(ValueError, match="state of shapes"):
+        agent.predict(observations, tuple(part[..., :2] for part in state))
     with pytest.raises(ValueError, match="candidates"):
         evaluate(agent, MADRID, 1, candidates=4)
     with pytest.raises(ValueError, match="handover task"):

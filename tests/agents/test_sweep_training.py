@@ -80,6 +80,11 @@ def test_deepia_learns_a_small_recording_without_its_test_split():
         "deepia", RECORDED, 0, BRIEF["deepia"], recording=blinded, probes=probes, split="all"
     )
     assert not same_weights(agent, on_all)
+    with pytest.raises(ValueError, match="has seen the test split"):
+        evaluate(on_all, RECORDED, recording=blinded)
+
+    weaker = Recording(passes()[0] - 60, sequence=sequence)
+    assert evaluate(agent, RECORDED, recording=weaker)["power_loss_db"].mean < 0.5
 
 
 def telling():

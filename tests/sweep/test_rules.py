@@ -1,6 +1,7 @@
 """The sweep's rules, on a recording whose every value is known."""
 
 import pickle
+from types import SimpleNamespace
 
 import gymnasium as gym
 import numpy as np
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from mmwave_gym import Recording
+from mmwave_gym.sources.source import Receivers
 
 TABLE = np.array([[-50, -60, -70, np.nan], [-90, -55, -55, -70], [-300, 100, -80, -80]])
 
@@ -165,3 +167,15 @@ def test_the_picture_follows_the_episode():
         env.step(1)
         assert (before.shape, before.dtype) == ((400, 880, 3), np.uint8)
         assert (env.render() != before).any()
+
+
+@pytest.mark.parametrize(
+    ("width", "rows", "message"),
+    [(8, [0, 3], "from 0 to 2"), (8, [-1], "from 0 to 2"), (8, [], "one or more"), (9, [0], "8 b")],
+)
+def test_a_users_own_source_is_checked_before_a_kernel_sees_it(width, rows, message):
+    source = SimpleNamespace(name="", fingerprint="", settings={}, cells=np.zeros(8, int))
+    source.noise_db, source.floor_dbm = 0.0, -140.0
+    source.receivers = lambda _: Receivers(power_dbm=np.zeros((3, width)), rows=np.array(rows))
+    with pytest.raises(ValueError, match=message):
+        gym.make("BeamIA-Recorded-v0", source=source)

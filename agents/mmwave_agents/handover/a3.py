@@ -132,8 +132,8 @@ class A3Rule(RememberingAgent):
     def _act(
         self, observations: np.ndarray, state: Any, episode_start: ArrayLike | None
     ) -> tuple[np.ndarray, Any]:
-        fresh = self._fresh(len(observations), state, episode_start)
         report_dbm = self.task.latest_report_dbm(observations)
+        fresh = self._fresh(state, episode_start, report_dbm.shape, report_dbm.shape)
         filtered_dbm, held = (
             (report_dbm.copy(), np.zeros(report_dbm.shape, np.int32))
             if state is None

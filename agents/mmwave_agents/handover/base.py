@@ -35,14 +35,18 @@ class RememberingAgent(Agent):
             and ours.cell_change_cost == theirs.cell_change_cost
         )
 
-    def _fresh(self, copies: int, state: Any, episode_start: ArrayLike | None) -> np.ndarray:
-        """(copies,) bool: whose memory must begin anew."""
+    def _fresh(
+        self, state: Any, episode_start: ArrayLike | None, *shapes: tuple[int, ...]
+    ) -> np.ndarray:
+        """(copies,) bool: whose memory must begin anew. `shapes` are those of `state`'s arrays."""
+        copies = shapes[0][0]
         if state is None:
             return np.ones(copies, bool)
         fresh = np.zeros(copies, bool) if episode_start is None else np.ravel(episode_start) != 0
-        if len(state[0]) != copies or len(fresh) != copies:
+        found = tuple(np.shape(part) for part in state)
+        if found != shapes or len(fresh) != copies:
             raise ValueError(
-                f"got {copies} observations, a state for {len(state[0])} and episode_start for "
-                f"{len(fresh)}; pass state=None when the batch changes"
+                f"these observations need a state of shapes {shapes} and {copies} episode starts, "
+                f"got {found} and {len(fresh)}; pass state=None when the batch or the agent changes"
             )
         return fresh

@@ -48,6 +48,7 @@ def improve(
     problem = problem_for(agent, env_id, env_kwargs)
     incumbent, seed = agent.for_task(problem.task), derive_seed(seed, "improve")
     successor = staged_training.fit(problem, settings, seed, None, incumbent)
+    successor.training["split"] = problem.split
 
     # Other walks than those on which the successor was stopped, or they would flatter it.
     held = with_long_walks(problem, "validation")

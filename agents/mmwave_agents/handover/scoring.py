@@ -50,6 +50,16 @@ class PlayedWalks:
         """(samples,), the walk of each."""
         return np.repeat(np.arange(len(self.group)), np.diff(self.first))
 
+    def joined(self, other: "PlayedWalks") -> "PlayedWalks":
+        """These walks, and then the `other` ones."""
+        arrays = {
+            name: np.concatenate([ours, getattr(other, name)])
+            for name, ours in vars(self).items()
+            if name not in ("task", "first")
+        }
+        first = np.append(self.first, self.first[-1] + other.first[1:])
+        return PlayedWalks(task=self.task, first=first, **arrays)
+
     def kpis(self) -> dict[str, Estimate]:
         walk, cells = self.walk, np.array(self.task.cells)
         group = self.group[walk]

@@ -132,14 +132,16 @@ class StagedAgent(RememberingAgent):
     def _act(
         self, observations: np.ndarray, state: Any, episode_start: ArrayLike | None
     ) -> tuple[np.ndarray, Any]:
-        fresh = self._fresh(len(observations), state, episode_start)
         report_dbm = self.task.latest_report_dbm(observations)
         history_dbm = np.repeat(report_dbm[:, None], HISTORY, axis=1)
+        fresh = self._fresh(state, episode_start, history_dbm.shape)
         if state is not None:
             np.copyto(history_dbm[:, :-1], state[0][:, 1:], where=~fresh[:, None, None])
         serving, place = self.task.staying_action(observations), self.places(report_dbm)
         beams = _decide(self.weights, history_dbm, serving, place, self.margin)
-        return np.asarray(beams).astype(np.int64), (history_dbm,)
+        # The network has only seen users who move, and expects it even of one who plainly stands.
+        settled = (report_dbm.argmax(axis=1) == serving) & (history_dbm[:, 0] == report_dbm).all(1)
+        return np.where(settled, serving, np.asarray(beams)), (history_dbm,)
 
     def arrays(self) -> dict[str, np.ndarray]:
         # Named by their paths, so that a file does not depend on the order of a tree's leaves.

@@ -174,10 +174,14 @@ def fit(
     incumbent = serving if isinstance(serving, StagedAgent) else None
     task = problem.task
     require_all_beams(StagedAgent.name, task)
+    if problem.split == "validation":
+        raise ValueError('staged stops by the validation split; train it on "train" or "all"')
     identity = {"agent": StagedAgent.name, "options": asdict(options), "seed": seed}
     kept = Checkpoint(checkpoint, identity | problem.identity)
     fit_split, held_split = problem.held_out
     walks = log_walks(problem, fit_split, options.samples, seed, serving)
+    if fit_split != problem.split:
+        walks = walks.joined(log_walks(problem, "test", options.samples, seed, serving))
     held = log_walks(problem, held_split, options.validation_samples, seed)
     positioning, errors_m = fit_positioning(walks, held, options.positioning_epochs, seed, kept)
     del held

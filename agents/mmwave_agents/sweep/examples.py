@@ -61,12 +61,13 @@ class ExampleStream:
     def scaling(self, seed: int) -> Scaling:
         """The statistics that standardise these sweeps."""
         measured_dbm = self.draw(50_000, seed, power=False).measured_dbm
-        heard_dbm = measured_dbm[measured_dbm > self._env.batch.source.floor_dbm + 0.01]
-        lowest_db = float((heard_dbm if heard_dbm.size else measured_dbm).min()) - _FLOOR_GAP_DB
-        measured_dbm = np.maximum(measured_dbm, lowest_db, dtype=np.float64)
+        strongest_dbm = measured_dbm.max(axis=1, keepdims=True)
+        heard = measured_dbm > self._env.batch.source.floor_dbm + 0.01
+        range_db = float((strongest_dbm - measured_dbm).max(where=heard, initial=0)) + _FLOOR_GAP_DB
+        measured_dbm = np.maximum(measured_dbm, strongest_dbm - range_db, dtype=np.float64)
         mean_db = measured_dbm.mean(axis=1, keepdims=True)
         return Scaling(
-            lowest_db=lowest_db,
+            range_db=range_db,
             spread_db=max(float((measured_dbm - mean_db).std()), 0.1),
             mean_db=float(mean_db.mean()),
             # Measurements that were levelled by a gain control would blow up any later offset.

@@ -15,7 +15,7 @@ from mmwave_gym.sweep import SweepTask
 class Scaling(NamedTuple):
     """What the training sweeps were like, in dB. Inputs are standardised with it."""
 
-    lowest_db: float  # Anything lower, such as a far floor, is raised to this.
+    range_db: float  # What lies further under a sweep's strongest, such as a floor, is raised.
     spread_db: float  # of a sweep about its own mean
     mean_db: float
     mean_spread_db: float
@@ -31,10 +31,13 @@ def relative_power(measured_dbm: Any, probed: Any = True) -> Any:
 def standardised_db(measured_dbm: Any, scaling: Scaling, probed: Any = True) -> Any:
     """Each probe's dB about the sweep's mean, and then that mean. NumPy or JAX arrays."""
     xp = measured_dbm.__array_namespace__()
-    measured_dbm = xp.maximum(measured_dbm, scaling.lowest_db)
+    strongest_dbm = xp.where(probed, measured_dbm, -xp.inf).max(axis=-1, keepdims=True)
+    measured_dbm = xp.maximum(measured_dbm, strongest_dbm - scaling.range_db)
     mean_db = measured_dbm.mean(axis=-1, keepdims=True, where=probed)
     shape = xp.where(probed, measured_dbm - mean_db, 0) / scaling.spread_db
-    return xp.concatenate([shape, (mean_db - scaling.mean_db) / scaling.mean_spread_db], axis=-1)
+    # Bounded, so that another gain or site cannot carry the network far from what it has seen.
+    level = xp.clip((mean_db - scaling.mean_db) / scaling.mean_spread_db, -3, 3)
+    return xp.concatenate([shape, level], axis=-1)
 
 
 class DensePredictor(FixedSweepAgent):

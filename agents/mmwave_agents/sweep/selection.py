@@ -53,9 +53,9 @@ def select_probes(
 
     learner = import_module(f"mmwave_agents.{recipe if method == 'sfs' else 'sweep.masked'}")
     settings = read_options(name if method == "sfs" else "fast selection", learner.Options, options)
+    seed = derive_seed(seed, "select")
     identity = {"agent": name, "method": method, "options": asdict(settings), "seed": seed}
     kept = Checkpoint(checkpoint, identity | problem.identity)
-    seed = derive_seed(seed, "select")
     if method == "fast":
         return learner.select(name, problem, count, settings, seed, kept)
 
