@@ -58,9 +58,10 @@ def test_the_input_words_of_deepia_follow_from_its_published_constants():
     agent = quantise(mmwave_agents.pretrained("deepia", LOS, budget=7))
     observations, _ = sweeps(agent, 1000)
     known = agent.feature_constants
-    dbm = np.maximum(observations[:, agent.probes].astype(float) * 40 - 80, known["lowest_db"])
+    dbm = observations[:, agent.probes].astype(float) * 40 - 80
+    dbm = np.maximum(dbm, dbm.max(axis=1, keepdims=True) - known["range_db"])
     mean = dbm.mean(axis=1, keepdims=True)
-    level = (mean - known["mean_db"]) / known["mean_spread_db"]
+    level = np.clip((mean - known["mean_db"]) / known["mean_spread_db"], -3, 3)
     features = np.hstack([(dbm - mean) / known["spread_db"], level])
     expected = np.floor(features * 2**agent.network.input_fraction_bits + 0.5).clip(-32768, 32767)
     assert np.abs(agent.words(observations) - expected).max() <= 1
