@@ -45,7 +45,14 @@ class RecordedSource:
         """The split's samples, less those that hear nothing: any choice would win there."""
         recording = self.recording
         rows = recording.split_rows(split)
-        rows = rows[recording.power_db.max(axis=1)[rows] > np.float32(self.floor_dbm)]
+        power_db, floor_db = recording.power_db, np.float32(self.floor_dbm)
+        strongest_db = power_db.max(axis=1)[rows]
+        hears = strongest_db > floor_db
+        # A file may have a floor of its own, such as -100, at which the beams then tie.
+        weakest = strongest_db == power_db.min(where=power_db > floor_db, initial=np.inf)
+        if not weakest.all():
+            hears[weakest] = (power_db[rows[weakest]] > floor_db).sum(axis=1) == 1
+        rows = rows[hears]
         if len(rows) == 0:
             raise ValueError(f"no sample of the recording's {split} split hears any beam")
         return Receivers(

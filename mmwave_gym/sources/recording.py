@@ -17,16 +17,16 @@ MAX_VALUES = 2_000_000_000
 _FEWEST_SEQUENCES = 5
 
 
-def check_table(name: str, table: np.ndarray) -> None:
+def check_table(name: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
     """Refuse an array that cannot be power by sample and beam, without reading its values."""
-    if table.dtype.kind == "c":
+    if dtype.kind == "c":
         raise ValueError(f"{name} holds complex numbers; give power, such as abs(h) ** 2")
-    if table.dtype.kind not in "fiu":
-        raise ValueError(f"{name} must hold real numbers, got dtype {table.dtype}")
-    if table.ndim != 2 or table.size == 0:
-        raise ValueError(f"{name} must be a table of samples and beams, got shape {table.shape}")
-    if table.size > MAX_VALUES:
-        raise ValueError(f"{name} has {table.size:,} values, and the limit is {MAX_VALUES:,}")
+    if dtype.kind not in "fiu":
+        raise ValueError(f"{name} must hold real numbers, got dtype {dtype}")
+    if len(shape) != 2 or min(shape) <= 0:
+        raise ValueError(f"{name} must be a table of samples and beams, got shape {shape}")
+    if (size := math.prod(shape)) > MAX_VALUES:
+        raise ValueError(f"{name} has {size:,} values, and the limit is {MAX_VALUES:,}")
 
 
 def _labels(name: str, values: ArrayLike, length: int, unit: str) -> np.ndarray:
@@ -43,10 +43,23 @@ def _labels(name: str, values: ArrayLike, length: int, unit: str) -> np.ndarray:
     return labels.reshape(length)
 
 
-def _numbered(labels: np.ndarray) -> np.ndarray:
+def numbered(labels: np.ndarray) -> np.ndarray:
     """Each label's number, counted from 0 in order of first appearance."""
     _, first, index = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[index]
+
+
+def split_numbers(sequence_number: np.ndarray) -> np.ndarray:
+    """Each sample's split, as an index into `SPLITS`, from its sequence as counted from 0."""
+    count = int(sequence_number.max()) + 1
+    if count >= _FEWEST_SEQUENCES:
+        # Multiples of the golden ratio scatter evenly, and alike in every release.
+        scattered = np.arange(count) * ((math.sqrt(5) - 1) / 2) % 1
+        place = np.argsort(np.argsort(scattered))[sequence_number]
+    else:
+        count, place = len(sequence_number), np.arange(len(sequence_number))
+    held = round(count / 5)
+    return np.searchsorted([count - 2 * held, count - held], place, side="right")
 
 
 class Recording:
@@ -76,9 +89,10 @@ class Recording:
         cell: ArrayLike | None = None,
         position_m: ArrayLike | None = None,
         step_s: float | None = None,
+        _copy: bool = True,
     ) -> None:
         given = np.asarray(power_db)
-        check_table("power_db", given)
+        check_table("power_db", given.shape, given.dtype)
         samples, beams = given.shape
         if not 2 <= beams <= MAX_BEAMS:
             raise ValueError(
@@ -100,7 +114,7 @@ class Recording:
             step_s = checks.number("step_s", step_s, 1e-9, 1e6)
 
         with np.errstate(over="ignore"):
-            table = np.array(given, np.float32, order="C")
+            table = np.array(given, np.float32, order="C", copy=_copy or None)
         if isinstance(power_db, np.ma.MaskedArray):
             np.copyto(table, np.nan, where=power_db.mask)
         strongest = np.fmax.reduce(table, axis=None)
@@ -151,14 +165,18 @@ class Recording:
     @cached_property
     def cell_number(self) -> np.ndarray:
         """(beams,), each beam's cell, counted from 0 in order of first appearance."""
-        return np.zeros(self.beams, np.intp) if self.cell is None else _numbered(self.cell)
+        return np.zeros(self.beams, np.intp) if self.cell is None else numbered(self.cell)
 
     @cached_property
     def sequence_number(self) -> np.ndarray:
         """(samples,), each sample's sequence, counted from 0 in order of first appearance."""
         if self.sequence is None:
             return np.zeros(self.samples, np.intp)
-        return _numbered(self.sequence)
+        return numbered(self.sequence)
+
+    @property
+    def splits_by_sequence(self) -> bool:
+        return int(self.sequence_number.max()) + 1 >= _FEWEST_SEQUENCES
 
     @cached_property
     def fingerprint(self) -> str:
@@ -172,16 +190,7 @@ class Recording:
         """
         if checks.choice("split", split, SPLITS) == "all":
             return np.arange(self.samples)
-        count = int(self.sequence_number.max()) + 1
-        if count >= _FEWEST_SEQUENCES:
-            # Multiples of the golden ratio scatter evenly, and alike in every release.
-            scattered = np.arange(count) * ((math.sqrt(5) - 1) / 2) % 1
-            place = np.argsort(np.argsort(scattered))[self.sequence_number]
-        else:
-            count, place = self.samples, np.arange(self.samples)
-        held = round(count / 5)
-        part = np.searchsorted([count - 2 * held, count - held], place, side="right")
-        rows = np.flatnonzero(part == SPLITS.index(split))
+        rows = np.flatnonzero(split_numbers(self.sequence_number) == SPLITS.index(split))
         if len(rows) == 0:
             raise ValueError(
                 f"the {split} split of a recording of {self.samples} samples is empty; "

@@ -9,7 +9,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = ("", "-", "--", "---", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none")
+MISSING = (
+    "",
+    "?",
+    "-",
+    "--",
+    "---",
+    "\u2013",
+    "\u2014",
+    "na",
+    "n/a",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+)
 _MINUS = "\u2212"
 _PADDING = ' \t\xa0\u202f"'
 _UNIT = r"\s*dbm?$"

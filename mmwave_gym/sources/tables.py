@@ -29,7 +29,7 @@ from mmwave_gym.sources.table_layout import find_layout
 MAX_TEXT_BYTES = 20_000_000_000
 MAX_LINE_CHARACTERS = 2_000_000
 _BLOCK_CHARACTERS = 8_000_000
-_BLOCK_VALUES = 4_000_000
+_BLOCK_VALUES = 2_000_000
 _SAMPLED_LINES = 400
 _LONGEST_LABEL = 200
 _SUMMARY = r"(grand )?totals?|sum(me)?|gesamt|mean|average|avg|median|min|max|std"
@@ -63,9 +63,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def where(self, kept: np.ndarray) -> "Rows":
-        columns = {name: column.filter(kept) for name, column in self.columns.items()}
-        return Rows(self.table, columns, self.lines[kept])
+    def only(self, names: Sequence[str]) -> "Rows":
+        return Rows(self.table, {name: self.columns[name] for name in names}, self.lines)
 
     def numbers(self, name: str) -> np.ndarray:
         """float64, NaN where missing."""
@@ -124,6 +123,7 @@ class Table:
     unnamed: set[str]
     numeric: set[str]
     first_rows: Rows
+    estimated_rows: float
     description: str
 
     def __init__(self, path: Path) -> None:
@@ -180,11 +180,15 @@ class _Text(Table):
         except (ValueError, csv.Error, pa.ArrowException) as error:
             raise ValueError(f"{path} is no table: {error}") from None
         self._name_columns(layout.header)
-        self._require_size(size / len(text) * text.count("\n") * len(self.names))
+        self.estimated_rows = size / len(text) * text.count("\n")
+        self._require_size(self.estimated_rows * len(self.names))
         self.numeric = {n for n, holds in zip(self.names, layout.numeric, strict=True) if holds}
         self.decimals = dict(zip(self.names, layout.decimals, strict=True))
         separator = re.escape(layout.separator)
-        self._no_data = re.compile(rf'(?i)[\s"{separator}]*$|```|#\s|"?({_SUMMARY}):?"?{separator}')
+        blank = rf'(?:[^\S\n]|["{separator}])*+$'
+        self._no_data = re.compile(
+            rf'(?im)\n(?![-\d])(?:{blank}|```|# |"?(?:{_SUMMARY}):?"?{separator}).*'
+        )
         rows = [row for row in layout.rows if not re.fullmatch(f"(?i){_SUMMARY}", row[0])]
         columns = map(pa.array, zip(*(rows or layout.rows), strict=True))
         self.first_rows = Rows(
@@ -229,27 +233,36 @@ class _Text(Table):
             while text := self._whole_lines(file, _BLOCK_CHARACTERS):
                 if (characters := characters + len(text)) > MAX_TEXT_BYTES:
                     raise ValueError(f"{self.path} unpacks to over {MAX_TEXT_BYTES:,} bytes")
-                lines = text.removesuffix("\n").split("\n")
-                skipped = np.array([self._no_data.match(one) is not None for one in lines])
-                for above, place in enumerate(np.flatnonzero(skipped)):
-                    if lines[place] == self._layout.separator * (len(self.names) - 1):
-                        self.empty_rows.append(count + int(place) - above)
-                kept = np.flatnonzero(~skipped)
-                if len(kept):
-                    rows = self._parsed([lines[place] for place in kept], line + kept, names)
-                    if not (text.endswith("\n") or skipped[-1]):
-                        self._require_whole_end(lines)
+                data, numbers = self._without_other_lines(text.removesuffix("\n"), line, count)
+                if len(numbers):
+                    rows = self._parsed(data, numbers, names)
+                    if text.endswith(data[-20:]) and not text.endswith("\n"):
+                        self._require_whole_end(data.rsplit("\n", 50)[1:] or [data])
                     count += len(rows)
                     self._require_size(count * len(names))
                     yield rows
-                line += len(lines)
+                line += text.count("\n")
         if count == 0:
             raise ValueError(f"{self.path} has no rows of data")
 
-    def _parsed(self, lines: list[str], numbers: np.ndarray, names: Sequence[str]) -> Rows:
+    def _without_other_lines(self, text: str, line: int, rows_above: int) -> tuple[str, np.ndarray]:
+        """The lines of data among those from number `line` on, and their numbers."""
+        text = f"\n{text}"
+        skipped: list[int] = []
+        pieces, place, end = [], 0, 0
+        for match in self._no_data.finditer(text):
+            pieces.append(text[end : match.start()])
+            place, end = place + pieces[-1].count("\n"), match.end()
+            if match[0][1:] == self._layout.separator * (len(self.names) - 1):
+                self.empty_rows.append(rows_above + place)
+            skipped.append(place + len(skipped))
+        numbers = line + np.delete(np.arange(text.count("\n")), skipped)
+        return "".join([*pieces, text[end:]])[1:], numbers
+
+    def _parsed(self, data: str, numbers: np.ndarray, names: Sequence[str]) -> Rows:
         if self._layout.separator == " ":
-            lines = [" ".join(line.split()) for line in lines]
-        text = "\n".join([*lines, ""]).encode()
+            data = "\n".join(" ".join(line.split()) for line in data.split("\n"))
+        text = f"{data}\n".encode()
         ragged = []
 
         def refuse(row: pyarrow.csv.InvalidRow) -> str:
@@ -313,6 +326,7 @@ class _Parquet(Table):
             if self._file.metadata.num_rows == 0:
                 raise ValueError(f"{path} has no rows of data")
             columns = _flattened(next(self._file.iter_batches(_SAMPLED_LINES)))
+        self.estimated_rows = self._file.metadata.num_rows
         self.metadata = self._file.schema_arrow.metadata or {}
         self.names, self.unnamed = list(columns), set()
         kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal, pa.types.is_null
@@ -351,5 +365,7 @@ def _flattened(batch: pa.RecordBatch) -> dict[str, pa.Array]:
                 entries = range(lengths[0])
                 columns |= {f"{name}[{i}]": pc.list_element(column, i) for i in entries}
                 continue
+        if pa.types.is_duration(column.type):
+            column = column.cast(pa.int64()).cast(pa.timestamp(column.type.unit))
         columns[name] = column.dictionary_decode() if hasattr(column, "dictionary") else column
     return columns
