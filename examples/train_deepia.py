@@ -2,6 +2,7 @@
 
 python examples/train_deepia.py
 python examples/train_deepia.py --recording power.npy --units linear --sequence passes.npy
+python examples/train_deepia.py --scenario examples/old_town.toml
 """
 
 import argparse
@@ -14,18 +15,19 @@ from matplotlib.figure import Figure
 from matplotlib.image import imsave
 
 import mmwave_agents
-from mmwave_agents.cli import add_recording_arguments, recording_keywords
 from mmwave_agents.evaluation import play
 from mmwave_agents.reproduce.initial_access_figures import confusion_figure
+from mmwave_gym.arguments import add_data_arguments, data_keywords
 from mmwave_gym.command import run
 
 
 def main(arguments: argparse.Namespace) -> None:
-    data = recording_keywords(arguments)
-    env_id = "BeamIA-Recorded-v0" if data else f"BeamIA-{arguments.channel}-v0"
-    beams = data["recording"].beams if data else 24
+    data = data_keywords(arguments)
+    source = "Recorded" if "recording" in data else "City" if data else arguments.channel
+    env_id = f"BeamIA-{source}-v0"
+    beams = gym.make(env_id, budget=1, **data).unwrapped.task.beams
     count = min(8 if data else 7, beams)
-    # A recording's codebook rarely closes a circle, so its probes are centred on it.
+    # A real codebook rarely closes a circle, so its probes are centred on it.
     probes = arguments.probes or [
         (beams * j + (beams // 2 if data else 0)) // count for j in range(count)
     ]
@@ -78,6 +80,6 @@ if __name__ == "__main__":
     parser.add_argument("--probes", type=int, nargs="+", metavar="BEAM", help="counted from 0")
     parser.add_argument("--output", type=Path, default=Path("results/deepia"))
     parser.add_argument("--quick", action="store_true", help="train briefly, to try the set-up")
-    add_recording_arguments(parser)
+    add_data_arguments(parser)
     parser.set_defaults(handler=main)
     sys.exit(run(parser))

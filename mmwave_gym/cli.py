@@ -5,8 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from mmwave_gym import command
+from mmwave_gym.arguments import (
+    add_data_arguments,
+    add_reading_arguments,
+    assignment,
+    data_keywords,
+    read_recording,
+)
 
 _PICTURES = (".png", ".pdf", ".svg", ".jpg")
 
@@ -44,9 +52,42 @@ def _map(arguments: argparse.Namespace) -> None:
     print(f"Drew {output}")
 
 
+def _inspect(arguments: argparse.Namespace) -> None:
+    from mmwave_gym import checks
+    from mmwave_gym.sources.inspection import describe, draw_recording
+
+    output = arguments.output or Path(f"{Path(arguments.files[0]).stem}.inspect.png")
+    checks.choice("the suffix of --output", output.suffix.lower(), _PICTURES)
+    reading = read_recording(arguments.files, arguments)
+    print(describe(reading))
+    if not arguments.no_picture:
+        from mmwave_gym.canvas import save_figure
+
+        save_figure(draw_recording(reading), output)
+        print(f"Drew {output}")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from mmwave_gym.export import check_output, labelled_samples, write_samples
+
+    check_output(arguments.output)
+    inputs = [Path(file).expanduser().resolve() for file in arguments.recording or ()]
+    if arguments.output.resolve() in inputs:
+        raise ValueError(f"{arguments.output} is the recording itself; give another --output")
+    data = data_keywords(arguments)
+    if not (arguments.env_id or data):
+        raise ValueError("give an environment's ID, --recording or --scenario")
+    env_id = arguments.env_id or f"BeamIA-{'Recorded' if 'recording' in data else 'City'}-v0"
+    keywords = {"samples": arguments.samples, "seed": arguments.seed, **dict(arguments.set), **data}
+    arrays = labelled_samples(env_id, **keywords)
+    write_samples(arrays, arguments.output)
+    samples, beams = arrays["power_db"].shape
+    print(f"Wrote {samples:,} samples of {beams} beams to {arguments.output}: {', '.join(arrays)}")
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="mmwave-gym", description="Environments and radio maps for mmWave beam management."
+        prog="mmwave-gym", description="Radio maps and data for mmWave beam management."
     )
     parser.add_argument("--version", action="version", version=version("mmwave-gym"))
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -69,6 +110,29 @@ def _parser() -> argparse.ArgumentParser:
     radio_map.add_argument("--resolution", type=float, metavar="M", help="in place of the file's")
     radio_map.add_argument("--threads", type=int, help="default: one for each core")
     radio_map.add_argument("-q", "--quiet", action="store_true", help="show no progress bar")
+
+    about = "say how a recording is understood, and draw it"
+    inspect = commands.add_parser("inspect", help=about, description=about)
+    inspect.set_defaults(handler=_inspect)
+    inspect.add_argument("files", nargs="+", metavar="FILE", help="one file, or one for each cell")
+    picture = inspect.add_mutually_exclusive_group()
+    picture.add_argument(
+        "-o", "--output", type=Path, help="the picture to write (default: FILE.inspect.png, here)"
+    )
+    picture.add_argument("--no-picture", action="store_true")
+    add_reading_arguments(inspect)
+
+    about = "write any source as a labelled data set"
+    export = commands.add_parser("export", help=about, description=about)
+    export.set_defaults(handler=_export)
+    add = export.add_argument
+    add("env_id", nargs="?", help="BeamIA-... for receivers, BeamHO-... for walks")
+    add("-o", "--output", type=Path, required=True, help="a .npz or .parquet file")
+    add("--samples", type=int, help="how many to draw (default: 50,000); a recording goes whole")
+    add("--seed", type=int, default=0)
+    pairs: dict[str, Any] = {"type": assignment, "action": "append", "metavar": "NAME=VALUE"}
+    add("--set", default=[], help="an environment setting, such as station=all", **pairs)
+    add_data_arguments(export)
     return parser
 
 

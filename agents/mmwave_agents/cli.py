@@ -8,43 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import mmwave_agents
+from mmwave_gym.arguments import add_data_arguments, assignment, data_keywords
 from mmwave_gym.command import run
 
 
-def _assignment(text: str) -> tuple[str, Any]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
-    try:
-        return name, json.loads(value.lower() if value in ("True", "False") else value)
-    except ValueError:
-        return name, value
-
-
-def add_recording_arguments(parser: argparse.ArgumentParser) -> None:
-    """The arguments that `recording_keywords` reads."""
-    group = parser.add_argument_group("a recording")
-    add = group.add_argument
-    add("--recording", nargs="+", metavar="FILE", help=".npy of power by sample and beam")
-    add("--units", help="dB or linear; needed if no value is negative")
-    add("--sequence", metavar="FILE", help=".npy with each sample's pass; splits never share one")
-    add("--beam-axis", type=int, help="1 if rows are samples, 0 if rows are beams")
-
-
-def recording_keywords(parsed: argparse.Namespace) -> dict[str, Any]:
-    """The environment's `recording=`, if the command line names one."""
-    reading = {"units": parsed.units, "sequence": parsed.sequence, "beam_axis": parsed.beam_axis}
-    if parsed.recording is None:
-        if any(value is not None for value in reading.values()):
-            raise ValueError("--units, --sequence and --beam-axis need --recording")
-        return {}
-    from mmwave_gym import load_recording
-
-    return {"recording": load_recording(parsed.recording, **reading)}
-
-
 def _keywords(parsed: argparse.Namespace) -> dict[str, Any]:
-    return {"seed": parsed.seed, **dict(parsed.set), **recording_keywords(parsed)}
+    return {"seed": parsed.seed, **dict(parsed.set), **data_keywords(parsed)}
 
 
 def _learning(parsed: argparse.Namespace) -> dict[str, Any]:
@@ -99,7 +68,7 @@ def _ship(parsed: argparse.Namespace) -> None:
 
 
 def _add_environment(parser: argparse.ArgumentParser, *, learns: bool) -> None:
-    pairs: dict[str, Any] = {"type": _assignment, "action": "append", "metavar": "NAME=VALUE"}
+    pairs: dict[str, Any] = {"type": assignment, "action": "append", "metavar": "NAME=VALUE"}
     add = parser.add_argument
     add("env_id", help="such as BeamIA-LoS-v0")
     add("--set", default=[], help="an environment setting, such as 'probes=[0,8,16]'", **pairs)
@@ -107,7 +76,7 @@ def _add_environment(parser: argparse.ArgumentParser, *, learns: bool) -> None:
     if learns:
         add("--option", default=[], help="a training option, such as steps=5000", **pairs)
         add("--checkpoint", type=Path, help="keep progress in this file, and resume from it")
-    add_recording_arguments(parser)
+    add_data_arguments(parser)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmwave_agents
-from mmwave_agents.cli import add_recording_arguments, recording_keywords
 from mmwave_fpga.design import CONFIGS, PAPER_WIDTHS, Design
 from mmwave_gym import command
+from mmwave_gym.arguments import add_data_arguments, data_keywords
 
 if TYPE_CHECKING:
     from mmwave_fpga.agents import IntegerAgent
@@ -81,8 +81,7 @@ def _subcommand(commands: Any, name: str, handler: Any, summary: str) -> argpars
 
 
 def _checking_options(parser: argparse.ArgumentParser) -> None:
-    add_recording_arguments(parser)
-    parser.add_argument("--scenario", metavar="FILE", help="the city that --agent was trained on")
+    add_data_arguments(parser, "the data that --agent was trained on")
     parser.add_argument(
         "--vectors", type=int, metavar="N", help="(default: 1000; Amaranth simulates 10)"
     )
@@ -115,9 +114,9 @@ def _design(given: argparse.Namespace, widths: Sequence[int]) -> tuple[Design, d
 def _integer_agent(given: argparse.Namespace) -> "IntegerAgent":
     from mmwave_fpga.agents import load, quantise
 
-    data = recording_keywords(given) | ({"scenario": given.scenario} if given.scenario else {})
-    if data and not given.agent:
+    if (given.recording or given.scenario) and not given.agent:
         raise ValueError("--recording and --scenario go with --agent")
+    data = data_keywords(given)
     if given.quantised:
         return load(given.quantised)
     if given.agent:
