@@ -63,6 +63,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
+    def where(self, kept: np.ndarray) -> "Rows":
+        columns = {name: column.filter(kept) for name, column in self.columns.items()}
+        return Rows(self.table, columns, self.lines[kept])
+
     def only(self, names: Sequence[str]) -> "Rows":
         return Rows(self.table, {name: self.columns[name] for name in names}, self.lines)
 

@@ -99,6 +99,12 @@ WIDE = {
     "typographic minus": wide().replace("-", "\u2212"),
     "old mac": wide().replace("\n", "\r").rstrip(),
     "latin-1": ("S\xfcd\n" + wide()).encode("latin-1"),
+    "latest first": wide(f"time,{BEAMS}", "-{i},{v}", table=EXPECTED[::-1]),
+    "time that starts over": wide(f"time,{BEAMS}", "{p},{v}").replace("\n5,", "\n0,"),
+    "a row a cell": "time,cell,b0,b1,b2\n"
+    + wide(None, "{t},57,{v}", table=EXPECTED[:, :3])
+    + wide(None, "{t},101,{v}", table=EXPECTED[:, 3:]),
+    "the serving cell": wide(f"time,cell,{BEAMS}", "{t},{p},{v}"),
     "reversed": wide(",".join(BEAMS.split(",")[::-1]), table=EXPECTED[:, ::-1]),
     "beams in rows": wide(
         "," + ",".join(f"t{i}" for i in range(12)), "Beam {i},{v}", table=EXPECTED.T
@@ -259,6 +265,22 @@ def test_scans_survive_jitter_absent_beams_and_any_order(seed):
 def test_carriers_in_any_unit(column, wanted, other):
     text = long(f"t,pci,ssb,rsrp,{column}", "{t},{c},{b},{v}," + str(wanted))
     assert_expected(read(f"{text}0,57,0,-60,{other}\n", carrier_hz=27.5e9))
+
+
+def test_a_phones_log_of_the_serving_cell():
+    lines = [
+        f"2019.12.14_10.16.{second},-8.4,51.9,{cell},5G,{rsrp},-,-110"
+        for second, cell, rsrp in [
+            (30, 7, -90),
+            (31, 7, -91),
+            (31, 7, -91),
+            (32, 9, -85),
+            (33, 9, -84),
+        ]
+    ]
+    text = "\n".join(["Timestamp,Longitude,Latitude,CellID,Mode,RSRP,SNR,NRxRSRP", *lines, ""])
+    power_db = read(text, power_column="RSRP").power_db
+    assert power_db.tolist() == [[-90, -140], [-91, -140], [-140, -85], [-140, -84]]
 
 
 def test_receivers_at_the_same_times_are_sequences():

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from mmwave_gym.sources.readers import columns
+from mmwave_gym.sources.readers.beam_columns import beam_families
 from mmwave_gym.sources.readers.columns import Roles, words
 from mmwave_gym.sources.readers.options import Options, Part, listed
 from mmwave_gym.sources.readers.rows import (
@@ -16,7 +17,6 @@ from mmwave_gym.sources.readers.rows import (
     whole,
 )
 from mmwave_gym.sources.readers.scans import scans_by_time
-from mmwave_gym.sources.readers.wide import beam_families
 from mmwave_gym.sources.recording import MAX_BEAMS, check_table, numbered
 from mmwave_gym.sources.tables import Table
 

@@ -40,7 +40,8 @@ class Gathered:
     notes: dict[str, str] = field(default_factory=dict)
 
     def keep(self, kept: np.ndarray) -> None:
-        if not kept.all():
+        """Select rows by a mask, or by their numbers."""
+        if kept.dtype != bool or not kept.all():
             self.power_db, self.lines = self.power_db[kept], self.lines[kept]
             self.values = {name: values[kept] for name, values in self.values.items()}
             self.time = None if self.time is None else self.time[kept]
@@ -220,6 +221,8 @@ def describe_samples(
         else:
             steps = np.diff(time)
         steps = steps[np.isfinite(steps)]
+        if (steps < 0).any():
+            rows.notes["order"] = "the file's, though the time runs back; sequence= parts drives"
         step = np.median(steps) if len(steps) else 0.0
         if not rows.time_is_seconds:
             rows.notes["step_s"] = f"unknown, as {rows.roles.time!r} states no unit; pass step_s="
