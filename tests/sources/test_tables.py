@@ -220,6 +220,7 @@ LONG = {
     "month names": (long("date,time,pci,ssb,rsrp", time=clock("%d-%b-%Y,%H:%M:%S.%f")), 1),
     "across midnight": (long(time=clock("%H:%M:%S.%f")), 1),
     "slow scans": (long(time=lambda i, beam: i + beam * 0.13), 1),
+    "whole seconds": (long(time=lambda i, beam: 2 * i + beam // 3), 2),
     "no pause": (long(time=lambda i, beam: 6 * i + beam), 6),
     "a break": (long(time=lambda i, beam: i + 500 * (i > 6) + beam / 1e3), 1),
     "numbered": (long("sample,beam,power_dbm", "{i},beam {n}{n},{v}"), None),

@@ -42,17 +42,11 @@ def beam_columns(table: Table, roles: Roles) -> list[str]:
         raise _ambiguous(table, f"which of {listed([*groups])} are the beams", "one or several")
     if groups:
         ((pattern, power),) = groups.items()
-        low, high = _range(table, power)
-        alike = []
-        for name in sorted(set(candidates) - set(power), key=table.names.index):
-            own_low, own_high = _range(table, [name])
-            kin = words(name).startswith(words(pattern) or "beam") or high < _PLAINLY_POWER_DBM
-            likelier = own_high < 2 * _PLAINLY_POWER_DBM < _PLAINLY_POWER_DBM < low
-            if (kin and low <= (own_low + own_high) / 2 <= high) or (
-                likelier and not says_power(pattern)
-            ):
-                alike += [] if columns.OTHER_MEASURE.search(words(name)) else [name]
-        if alike:
+        others = sorted(set(candidates) - set(power), key=table.names.index)
+        span = _range(table, power)
+        if alike := [
+            name for name in others if _rivals(name, _range(table, [name]), pattern, span)
+        ]:
             raise _ambiguous(table, f"whether {listed(alike)} are beams beside {pattern!r}", "them")
         return power
 
@@ -68,8 +62,8 @@ def beam_columns(table: Table, roles: Roles) -> list[str]:
     peers = peers[:: len(peers) // 20 + 1]
     odd = [name for name in candidates if _is_unlike_power(samples[name], peers)]
     if not headed and odd == candidates[:1]:
-        counting, *others = samples.values()
-        if (np.diff(counting) > 0).all() and all((other < 0).all() for other in others):
+        counting, *beams = samples.values()
+        if (np.diff(counting) > 0).all() and all((beam < 0).all() for beam in beams):
             return candidates[1:]  # a time or a count, and then the beams
     if len({frozenset(_KINDS_OF_MEASURE.findall(words(name))) for name in candidates}) > 1:
         raise _ambiguous(table, f"which of {listed(candidates, 50)} are the beams", "them")
@@ -81,6 +75,16 @@ def beam_columns(table: Table, roles: Roles) -> list[str]:
             f'the beams, such as "{rest[0]}:{rest[-1]}", or "*" for all',
         )
     return candidates
+
+
+def _rivals(name: str, own: tuple[float, float], pattern: str, span: tuple[float, float]) -> bool:
+    """Whether a lone column, by its range, is as likely a beam as a set of numbered ones."""
+    if columns.OTHER_MEASURE.search(words(name)):
+        return False
+    if own[1] < 2 * _PLAINLY_POWER_DBM and span[0] > _PLAINLY_POWER_DBM:
+        return not says_power(pattern)
+    kin = words(name).startswith(words(pattern) or "beam") or span[1] < _PLAINLY_POWER_DBM
+    return kin and span[0] <= sum(own) / 2 <= span[1]
 
 
 def _ambiguous(table: Table, doubt: str, what: str) -> ValueError:

@@ -48,7 +48,7 @@ def _by_pauses(
             raise _ambiguous(path, "no beam comes twice")
         return np.r_[True, pauses == np.inf]
     # Beams that are absent from some scans come again late, hence a low quantile.
-    period = np.quantile(time[later] - time[earlier], 0.2, method="lower")
+    soonest, period = np.quantile(time[later] - time[earlier], [0, 0.2], method="lower")
 
     def tidy(begins: np.ndarray) -> bool:
         """No scan holds a beam at two times, and scans follow each other at about the period."""
@@ -58,10 +58,12 @@ def _by_pauses(
             return False
         short, long = np.quantile(steps, [0.25, 0.75])
         # Where beams are seldom heard, that period is too long, but brief scans still stand apart.
-        firsts = np.flatnonzero(begins)
+        firsts, rows_a_scan = np.flatnonzero(begins), 1 / begins.mean()
         longest = (np.maximum.reduceat(time, firsts) - time[firsts]).max()
-        apart = short > max(3 * longest, period / 5) and len(firsts) < len(time) / 1.2
-        return bool((apart or short > 0.6 * period) and long < 20 * period)
+        apart = short > max(3 * longest, period / 5, soonest / 1.5) and rows_a_scan > 1.2
+        # Few rows far apart may as well be scans of one beam each.
+        compact = longest < period / 4 or rows_a_scan >= max(2, (beam.max() + 1) / 2)
+        return bool((apart or short > 0.6 * period) and compact and long < 20 * period)
 
     for share in _PAUSES:
         begins = np.r_[True, pauses > share * period]
@@ -74,11 +76,12 @@ def _by_pauses(
             return begins
     # A scanner that never pauses goes round its beams, and a scan ends where it starts over.
     for begins in (np.r_[True, (np.diff(beam) <= 0) | (pauses == np.inf)], beam == beam[0]):
-        full = begins.sum() * (beam.max() + 1) < 2 * len(beam)
+        full = begins.sum() * (beam.max() + 1) < 1.25 * len(beam)
         if full and begins[1:][pauses == np.inf].all() and tidy(begins):
             return begins
     # Times that many rows share mark scans exactly, however unevenly these follow each other.
-    if np.mean(pauses == 0) >= 0.5 and np.quantile(pauses[pauses > 0], 0.05) > period / 16:
+    shortest = np.quantile(pauses[pauses > 0], 0.05, method="lower")
+    if np.mean(pauses == 0) >= 0.5 and shortest > max(period / 16, soonest / 1.5):
         return np.r_[True, pauses > 0]
     raise _ambiguous(path, f"the times show no steady period (many beams repeat in {period:g})")
 
