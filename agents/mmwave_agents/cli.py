@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,7 +40,12 @@ def _evaluate(parsed: argparse.Namespace) -> None:
         agent = mmwave_agents.load(parsed.agent)
     kpis = mmwave_agents.evaluate(agent, parsed.env_id, parsed.episodes, seed, **keywords)
     if parsed.json:
-        print(json.dumps({name: value._asdict() for name, value in kpis.items()}, indent=2))
+        # JSON has no infinity, which a bound is after a single episode.
+        bounded = {
+            name: {part: x if math.isfinite(x) else None for part, x in value._asdict().items()}
+            for name, value in kpis.items()
+        }
+        print(json.dumps(bounded, indent=2))
     else:
         print("\n".join(f"{name:<24}{value}" for name, value in kpis.items()))
 

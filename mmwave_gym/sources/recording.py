@@ -180,7 +180,8 @@ class Recording:
 
     @cached_property
     def fingerprint(self) -> str:
-        return digest(self.power_db, self.sequence_number, self.cell_number, self.step_s)
+        labels = self.sequence_number, self.cell_number, self.position_m
+        return digest(self.power_db, *labels, self.step_s)
 
     def split_rows(self, split: str) -> np.ndarray:
         """The samples of "train", "validation", "test" or "all", in order.

@@ -60,6 +60,7 @@ def test_a_recording_is_its_own_unchanging_copy():
     with pytest.raises(AttributeError, match="cannot change"):
         recording.step_s = 1
     assert recording.fingerprint != Recording(mine).fingerprint
+    assert recording.fingerprint != Recording(POWER_DB, position_m=mine[:, :2]).fingerprint
 
 
 def test_missing_values_read_the_floor():
