@@ -20,7 +20,7 @@ from mmwave_gym.sources.source import (
 from mmwave_gym.threads import in_slices, thread_count
 
 # How many values of power a kernel gets through while a thread wakes, and the fewest worth one.
-_VALUES_PER_WAKE = 20_000
+_VALUES_PER_WAKE = 8_000
 _VALUES_PER_THREAD = 40_000
 
 

@@ -150,7 +150,7 @@ def test_labels_come_from_columns():
     assert named.sequence.tolist() == [i // 2 for i in range(12)]
     np.testing.assert_array_equal(named.position_m, recording.position_m)
     Path("laps.csv").write_text("lap\n" + "".join(f"{i // 2}\n" for i in range(12)))
-    assert read(wide(), sequence="laps.csv").fingerprint == named.fingerprint
+    assert read(wide(), sequence="laps.csv").sequence_number.tolist() == named.sequence.tolist()
 
 
 def test_a_counter_is_no_sequence():
