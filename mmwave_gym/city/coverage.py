@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mmwave_gym.city.beam_power import beam_power_dbm, describe_beams
+from mmwave_gym.city.pattern_power import power_function
 from mmwave_gym.city.tracer import NUDGE_M, Receivers, Tracer, terminals
+from mmwave_gym.radio.arrays import array_axes
 from mmwave_gym.threads import thread_count
 
 if TYPE_CHECKING:
@@ -25,13 +26,14 @@ def trace_power(
     city, stations = scenario.city, scenario.stations
     tracer = Tracer(city, scenario.frequency_hz, scenario.max_reflections, scenario.diffraction)
     sites = terminals(city, np.array([station.position_m for station in stations]))
-    tables = [describe_beams(station) for station in stations]
+    powers = [power_function(station) for station in stations]
+    ups = [tuple(array_axes(s.bearing_deg, s.tilt_deg)[2].tolist()) for s in stations]
 
     def power_dbm(receivers: Receivers) -> np.ndarray:
         blocks = []
-        for site, tree, beams in zip(sites, trees, tables, strict=True):
-            rays = tracer.rays(site, tree, receivers, tuple(beams.axes[2].tolist()))
-            blocks.append(beam_power_dbm(beams, tracer.wavenumber, scenario.coherent, *rays))
+        for site, tree, up, power in zip(sites, trees, ups, powers, strict=True):
+            rays = tracer.rays(site, tree, receivers, up)
+            blocks.append(power(tracer.wavenumber, scenario.coherent, *rays))
         return np.concatenate(blocks, axis=1, dtype=np.float32)
 
     def trace(batch: np.ndarray) -> np.ndarray:

@@ -26,25 +26,24 @@ _HEADER_BYTES = 64
 # Working memory for each point of the grid while a map is traced.
 _BYTES_A_POINT = 160
 _PHYSICS = {
-    "city": "beam_power buildings coverage fields mesh search sightings tracer visibility walk",
-    "radio": "arrays codebooks constants diffraction materials",
+    "city": "beam_power buildings coverage fields mesh pattern_power search sightings station "
+    "tracer visibility walk",
+    "radio": "arrays codebooks constants diffraction materials measured_pattern phase_shifters",
 }
-_ANTENNA_PHYSICS = ("city/pattern_power.py", "radio/measured_pattern.py", "radio/phase_shifters.py")
 
 Tables = tuple[np.ndarray, np.ndarray]
 
 
 @cache
-def _physics_digest(*more: str) -> str:
+def _physics_digest() -> str:
     """A map is never reused once the code that traced it has changed."""
     package = Path(__file__).parents[1]
     files = [f"{folder}/{name}.py" for folder, names in _PHYSICS.items() for name in names.split()]
-    return digest(*((package / file).read_bytes() for file in [*files, *more]))
+    return digest(*((package / file).read_bytes() for file in files))
 
 
 def map_path(scenario: "Scenario") -> Path:
-    more = _ANTENNA_PHYSICS if any(s.imperfections for s in scenario.stations) else ()
-    key = digest(FORMAT, _physics_digest(*more), scenario.fingerprint, scenario.area_m)
+    key = digest(FORMAT, _physics_digest(), scenario.fingerprint, scenario.area_m)
     return cache_folder() / "maps" / f"{key}.map"
 
 
@@ -131,8 +130,7 @@ def _trace(
     progress: bool,
     threads: int | None,
 ) -> None:
-    from mmwave_gym.city.coverage import outdoor_points
-    from mmwave_gym.city.pattern_power import trace_power
+    from mmwave_gym.city.coverage import outdoor_points, trace_power
 
     outdoors, points = outdoor_points(scenario, origin_m, shape)
     grid = np.where(outdoors, outdoors.cumsum() - 1, -1).astype("<i4")

@@ -1,29 +1,19 @@
 """RSRP from stations whose beams are a measured pattern in place of an array."""
 
 import math
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from mmwave_gym import jit
-from mmwave_gym.city import coverage
 from mmwave_gym.city.beam_power import _bundle, _phasor, beam_power_dbm, describe_beams
 from mmwave_gym.city.compiled import wide
 from mmwave_gym.city.fields import NEAR_LAG_RAD
 from mmwave_gym.city.station import Station
-from mmwave_gym.city.tracer import Tracer, terminals
 from mmwave_gym.radio.arrays import array_axes
 from mmwave_gym.radio.constants import FLOOR_DBM
-from mmwave_gym.threads import thread_count
-
-if TYPE_CHECKING:
-    from mmwave_gym.city.scenario import Scenario
 
 _DIRECTIONS = 7200
-_BATCH = 128
 
 
 @jit.kernel
@@ -102,35 +92,3 @@ def power_function(station: Station) -> partial[np.ndarray]:
         return partial(beam_power_dbm, describe_beams(station))
     gains_dbi = station.pattern.gains_dbi(np.arange(_DIRECTIONS) * (360 / _DIRECTIONS))
     return partial(_pattern_power_dbm, station, 10 ** (gains_dbi / 20))
-
-
-def trace_power(
-    scenario: "Scenario", points: np.ndarray, threads: int | None
-) -> Iterator[np.ndarray]:
-    """`coverage.trace_power` for stations with either kind of antenna."""
-    city, stations = scenario.city, scenario.stations
-    if all(station.pattern is None for station in stations):
-        yield from coverage.trace_power(scenario, points, threads)
-        return
-    tracer = Tracer(city, scenario.frequency_hz, scenario.max_reflections, scenario.diffraction)
-    sites = terminals(city, np.array([station.position_m for station in stations]))
-    ups = [tuple(array_axes(s.bearing_deg, s.tilt_deg)[2].tolist()) for s in stations]
-    powers = [power_function(station) for station in stations]
-
-    def row(receivers: Any) -> list[np.ndarray]:
-        return [
-            power(tracer.wavenumber, scenario.coherent, *tracer.rays(site, tree, receivers, up))
-            for power, site, tree, up in zip(powers, sites, trees, ups, strict=True)
-        ]
-
-    def trace(start: int) -> np.ndarray:
-        rows = [row(receivers) for receivers in tracer.receivers(points[start : start + _BATCH])]
-        return np.block(rows).astype(np.float32)
-
-    workers = thread_count(threads)
-    with ThreadPoolExecutor(workers) as pool:
-        trees = list(pool.map(lambda site: tracer.tree(site, points), sites))
-        starts = range(0, len(points), _BATCH)
-        # Few jobs wait at a time, so that memory stays small and an interrupt acts at once.
-        for first in range(0, len(starts), 8 * workers):
-            yield from pool.map(trace, starts[first : first + 8 * workers])

@@ -142,7 +142,7 @@ class Scenario:
 
     def trace_power_dbm(self, position_m: ArrayLike, *, threads: int | None = None) -> np.ndarray:
         """RSRP traced without a map, (..., beams), at (..., 2) or with heights (..., 3)."""
-        from mmwave_gym.city.pattern_power import trace_power
+        from mmwave_gym.city.coverage import trace_power
         from mmwave_gym.city.tracer import terminals
 
         xyz = np.array(position_m, dtype=float, ndmin=1)

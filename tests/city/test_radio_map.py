@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mmwave_gym.city import City, Scenario, Station, coverage
+from mmwave_gym.city import City, Scenario, Station, coverage, pattern_power
 from mmwave_gym.radio.arrays import AntennaArray
 from tests.city.towns import street_corner
 
@@ -153,7 +153,7 @@ def test_an_interrupted_build_leaves_nothing(maps, monkeypatch):
     def interrupt(*arguments):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(coverage, "beam_power_dbm", interrupt)
+    monkeypatch.setattr(pattern_power, "beam_power_dbm", interrupt)
     with pytest.raises(KeyboardInterrupt):
         street_corner().radio_map()
     assert {path.suffix for path in maps.iterdir()} <= {".lock"}
