@@ -40,6 +40,9 @@ class Batch(ABC):
     truncates: ClassVar[bool]
     state_dtype: ClassVar[np.dtype]
     result_dtype: ClassVar[np.dtype]
+    # The attributes that hold all that a step changes and a later one reads: C-ordered arrays
+    # with a row for each copy, which `advance` looks up anew on each call.
+    mutable: ClassVar[tuple[str, ...]]
     # Attributes that `_attach` derives from the source, and that are therefore not pickled.
     _derived: ClassVar[tuple[str, ...]]
 

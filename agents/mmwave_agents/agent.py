@@ -17,11 +17,13 @@ class Agent(ABC):
 
     Attributes:
         name: its name in `train`.
+        knows_model: whether it was given the source's own model, which results must say.
         task: the task that it plays.
         training: plain facts about how it was fitted, such as its validation scores.
     """
 
     name: ClassVar[str]
+    knows_model: ClassVar[bool] = False
 
     def __init__(self, task: Any, training: dict[str, Any] | None = None) -> None:
         self.task = task

@@ -14,22 +14,34 @@ from mmwave_gym.files import PathLike
 
 
 class Entry(NamedTuple):
-    """An agent's class, and the module with its `Options` and `fit`; a plain rule has none."""
+    """An agent's class, and the module with its `Options` and `fit`; a plain rule has none.
+
+    One that is `learned` takes long to fit, so `pretrained` looks for its shipped weights.
+    """
 
     agent: str
     recipe: str | None = None
+    learned: bool = False
 
 
 AGENTS = {
     "sweep": {
         "cbs": Entry("sweep.cbs:ConventionalSweep"),
-        "deepia-paper": Entry("sweep.predictors:PaperPredictor", "sweep.deepia_paper"),
-        "deepia": Entry("sweep.predictors:DecibelPredictor", "sweep.deepia"),
+        "deepia-paper": Entry("sweep.predictors:PaperPredictor", "sweep.deepia_paper", True),
+        "deepia": Entry("sweep.predictors:DecibelPredictor", "sweep.deepia", True),
+        "bayes": Entry("sweep.bayes:BayesAgent", "sweep.bayes"),
+        "adaptive": Entry("sweep.adaptive:AdaptiveAgent", "sweep.adaptive_training", True),
+        "ppo": Entry("policy:SweepPolicy", "ppo", True),
     },
     "handover": {
         "3gpp": Entry("handover.hysteresis:HysteresisRule"),
         "a3-tuned": Entry("handover.a3:A3Rule", "handover.a3"),
-        "staged": Entry("handover.staged:StagedAgent", "handover.staged_training"),
+        "staged": Entry("handover.staged:StagedAgent", "handover.staged_training", True),
+        "recurrent": Entry(
+            "handover.recurrent:RecurrentAgent", "handover.recurrent_training", True
+        ),
+        "tracker": Entry("handover.tracker:TrackerAgent", "handover.tracker"),
+        "ppo": Entry("policy:HandoverPolicy", "ppo", True),
     },
 }
 

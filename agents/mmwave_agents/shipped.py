@@ -5,31 +5,22 @@ from typing import Any
 
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import find, load, train
+from mmwave_agents.handover import shipped as handover
+from mmwave_agents.nr import shipped as nr
 from mmwave_agents.problem import Problem, task_and_source
+from mmwave_agents.sweep import shipped as sweep
 from mmwave_gym import checks
 
 FOLDER = Path(__file__).parent / "weights"
 
 # Each file's agent, environment and keywords. `mmwave-agents ship` trains them with seed 0.
-SHIPPED: dict[str, tuple[str, str, dict[str, Any]]] = {
-    "deepia-paper-los-6": ("deepia-paper", "BeamIA-LoS-v0", {"budget": 6}),
-    "deepia-paper-los-7": ("deepia-paper", "BeamIA-LoS-v0", {"budget": 7}),
-    "deepia-paper-nlos-7": ("deepia-paper", "BeamIA-NLoS-v0", {"budget": 7}),
-    "deepia-paper-nlos-24": ("deepia-paper", "BeamIA-NLoS-v0", {"budget": 24}),
-    "deepia-los-7": ("deepia", "BeamIA-LoS-v0", {"budget": 7}),
-    "deepia-nlos-7": ("deepia", "BeamIA-NLoS-v0", {"budget": 7}),
-    "deepia-nlos-24": ("deepia", "BeamIA-NLoS-v0", {"budget": 24}),
-    **{
-        f"staged-madrid-{db}": ("staged", "BeamHO-Madrid-v0", {"noise_db": db})
-        for db in (0, 1, 3, 5)
-    },
-}
+SHIPPED = sweep.SHIPPED | handover.SHIPPED | nr.SHIPPED
 
 
 def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
     """The shipped agent that was trained on this very environment. A rule is made or tuned now."""
     task = Problem(env_id, env_kwargs).task
-    if find(name, task.kind).recipe is None or name == "a3-tuned":
+    if not find(name, task.kind).learned:
         return train(name, env_id, **env_kwargs)
     files = {file: entry for file, entry in SHIPPED.items() if entry[0] == name}
     for file, (_, its_id, _) in files.items():

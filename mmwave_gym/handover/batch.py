@@ -33,6 +33,7 @@ class HandoverBatch(Batch):
     truncates = True
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
+    mutable = ("state", "_reports", "_offered", "_trails")
     _derived = ("walks", "start_records", "_constants", "_scratches")
 
     task: HandoverTask

@@ -19,6 +19,7 @@ class SweepBatch(Batch):
     truncates = False
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
+    mutable = ("state", "seen")
     _derived = ("receivers", "_table", "_records", "_rules")
 
     task: SweepTask

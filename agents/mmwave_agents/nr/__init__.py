@@ -1,0 +1,1 @@
+"""Agents and scores for handover under NR procedures."""
