@@ -12,6 +12,7 @@ from mmwave_gym.city.scenario import Scenario
 from mmwave_gym.files import PathLike
 from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.constants import FLOOR_DBM
+from mmwave_gym.sources.areas import area_setting, in_area
 from mmwave_gym.sources.source import SPLITS, Plain, Receivers
 
 # Points next to each other are nearly the same receiver, so splits take whole squares of this size.
@@ -23,14 +24,23 @@ _station_tables: WeakValueDictionary[tuple[str, int], np.ndarray] = WeakValueDic
 
 
 class CitySource:
-    """The beams of one `station` of a scenario, or of `"all"`, at the points of its radio map."""
+    """The beams of one `station` of a scenario, or of `"all"`, at the points of its radio map.
+
+    `area` keeps the receivers to one half of the map: "west", "east", "south" or "north".
+    """
 
     name: ClassVar[str] = "city"
     floor_dbm: ClassVar[float] = FLOOR_DBM
 
     def __init__(
-        self, *, scenario: Scenario | PathLike, station: int | str | None = 0, noise_db: float = 1.0
+        self,
+        *,
+        scenario: Scenario | PathLike,
+        station: int | str | None = 0,
+        noise_db: float = 1.0,
+        area: str = "all",
     ) -> None:
+        self.area, self._area_setting = area, area_setting(area)
         self.noise_db = checks.number("noise_db", noise_db, 0.0, 40.0)
         self.scenario = scenario if isinstance(scenario, Scenario) else Scenario.from_toml(scenario)
         self.cells = self.scenario.cells
@@ -43,11 +53,11 @@ class CitySource:
     @property
     def settings(self) -> dict[str, Plain]:
         station = "all" if self.station is None else self.station
-        return {"station": station, "noise_db": self.noise_db}
+        return {"station": station, "noise_db": self.noise_db, **self._area_setting}
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.scenario.fingerprint, self.station)
+        return digest(self.scenario.fingerprint, self.station, *self._area_setting.values())
 
     @cached_property
     def radio_map(self) -> RadioMap:
@@ -58,12 +68,16 @@ class CitySource:
         power_dbm = self._table()
         rows = np.flatnonzero(
             np.isin(self._fifths(), _FIFTHS[checks.choice("split", split, SPLITS)])
+            & in_area(self.scenario, self.area, self.radio_map.position_m)
             & (power_dbm.max(axis=1) > FLOOR_DBM)
         )
         if len(rows) == 0:
             whom = "any station" if self.station is None else f"station {self.station}"
+            where = f"the map's {split} split" + (
+                f" in the {self.area}" if self._area_setting else ""
+            )
             raise ValueError(
-                f"no point of the map's {split} split hears {whom}; check the scenario's "
+                f"no point of {where} hears {whom}; check the scenario's "
                 "positions, bounds_m and power_dbm with `mmwave-gym map`"
             )
         return Receivers(power_dbm=power_dbm, rows=rows, position_m=self.radio_map.position_m[rows])
@@ -96,5 +110,7 @@ class MadridSource(CitySource):
 
     name: ClassVar[str] = "madrid"
 
-    def __init__(self, *, station: int | str | None = 0, noise_db: float = 1.0) -> None:
-        super().__init__(scenario=Scenario.madrid(), station=station, noise_db=noise_db)
+    def __init__(
+        self, *, station: int | str | None = 0, noise_db: float = 1.0, area: str = "all"
+    ) -> None:
+        super().__init__(scenario=Scenario.madrid(), station=station, noise_db=noise_db, area=area)

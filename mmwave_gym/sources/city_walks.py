@@ -15,6 +15,7 @@ from mmwave_gym.city.scenario import Scenario
 from mmwave_gym.files import PathLike
 from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.constants import FLOOR_DBM
+from mmwave_gym.sources.areas import area_bounds_m, area_setting
 from mmwave_gym.sources.mobility import MOBILITIES
 from mmwave_gym.sources.source import Ground, Plain
 
@@ -33,6 +34,7 @@ class CityWalks:
         speed_m_s: the mean speed, in place of that kind's; 0 for users who stand.
         step_s: the time between reports.
         noise_db: the deviation of a report.
+        area: "west", "east", "south" or "north", to keep users to that half of the map.
     """
 
     name: ClassVar[str] = "city"
@@ -46,7 +48,9 @@ class CityWalks:
         speed_m_s: float | None = None,
         step_s: float = 0.36,
         noise_db: float = 3.0,
+        area: str = "all",
     ) -> None:
+        self.area = area
         self.noise_db = checks.number("noise_db", noise_db, 0.0, 40.0)
         self.step_s = checks.number("step_s", step_s, 1e-4, 10.0)
         self.mobility = MOBILITIES[checks.choice("mobility", mobility, MOBILITIES)]
@@ -58,13 +62,16 @@ class CityWalks:
             "speed_m_s": speed_m_s,
             "step_s": self.step_s,
             "noise_db": self.noise_db,
+            **area_setting(area),
         }
         self.scenario = scenario if isinstance(scenario, Scenario) else Scenario.from_toml(scenario)
         self.cells = self.scenario.cells
 
     @property
     def fingerprint(self) -> str:
-        return digest(self.scenario.fingerprint, self.mobility, self.step_s)
+        return digest(
+            self.scenario.fingerprint, self.mobility, self.step_s, *area_setting(self.area).values()
+        )
 
     def walks(self, split: str) -> Ground:
         """Every split has the same ground; its own random stream makes the walks on it."""
@@ -73,7 +80,7 @@ class CityWalks:
     @cached_property
     def _ground(self) -> Ground:
         radio_map = self.scenario.radio_map()
-        room_m, corner_m, side_m = _room(self.scenario, self.mobility.clearance_m)
+        room_m, corner_m, side_m = _room(self.scenario, self.area, self.mobility.clearance_m)
         return Ground(
             power_dbm=radio_map.power_dbm,
             grid=radio_map.grid,
@@ -102,6 +109,7 @@ class MadridWalks(CityWalks):
         speed_m_s: float | None = None,
         step_s: float = 0.36,
         noise_db: float = 3.0,
+        area: str = "all",
     ) -> None:
         super().__init__(
             scenario=Scenario.madrid(),
@@ -109,22 +117,25 @@ class MadridWalks(CityWalks):
             speed_m_s=speed_m_s,
             step_s=step_s,
             noise_db=noise_db,
+            area=area,
         )
 
 
-def _room(scenario: Scenario, clearance_m: float) -> tuple[np.ndarray, tuple[float, float], float]:
-    """`Ground.room_m`, its corner and its squares' side. The map's edge counts as a wall.
+def _room(
+    scenario: Scenario, area: str, clearance_m: float
+) -> tuple[np.ndarray, tuple[float, float], float]:
+    """`Ground.room_m`, its corner and its squares' side. The area's edge counts as a wall.
 
     It comes from the walls themselves, since a thin one can fall between the radio map's points.
     """
-    west, south, east, north = scenario.area_m
+    west, south, east, north = bounds_m = area_bounds_m(scenario, area)
     side_m = max(_FINEST_SQUARE_M, math.sqrt((east - west) * (north - south) / _MOST_SQUARES))
     shape = int((north - south) / side_m) + 2, int((east - west) / side_m) + 2
     corner_m = west - side_m, south - side_m
     clear = np.zeros(shape, bool)
     clear[1:-1, 1:-1] = True
     outlines = shapely.boundary([building.polygon for building in scenario.city.buildings])
-    walls = shapely.segmentize(shapely.clip_by_rect(outlines, *scenario.area_m), side_m / 2)
+    walls = shapely.segmentize(shapely.clip_by_rect(outlines, *bounds_m), side_m / 2)
     column, row = ((shapely.get_coordinates(walls) - corner_m) // side_m).astype(int).T
     clear[row.clip(0, shape[0] - 1), column.clip(0, shape[1] - 1)] = False
     # A user and a wall's sample may each be half a diagonal from their squares' centres, the wall a

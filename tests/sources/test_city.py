@@ -58,3 +58,15 @@ def test_madrid_offers_one_station_or_all_and_pickles_no_map():
     assert len(pickle.dumps(env)) < 500_000
     with pytest.raises(ValueError, match="from 0 to 6"):
         gym.make("BeamIA-Madrid-v0", station=7)
+
+
+def test_two_halves_share_out_the_receivers():
+    whole, west, east = (
+        CitySource(scenario=street_corner(), area=area) for area in ("all", "west", "east")
+    )
+    left, right = west.receivers("all"), east.receivers("all")
+    assert sorted([*left.rows, *right.rows]) == whole.receivers("all").rows.tolist()
+    assert left.position_m[:, 0].max() < right.position_m[:, 0].min()
+    assert len({whole.fingerprint, west.fingerprint, east.fingerprint}) == 3
+    with pytest.raises(ValueError, match="area must be one of 'all', 'west'"):
+        CitySource(scenario=street_corner(), area="left")

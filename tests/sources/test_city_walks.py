@@ -74,3 +74,11 @@ def test_a_map_with_no_room_to_move_is_refused(town):
     narrow = Scenario(town.city, town.stations, resolution_m=1, bounds_m=(46, 10, 48, 40))
     with pytest.raises(ValueError, match="no open ground"):
         gym.make("BeamHO-City-v0", scenario=narrow)
+
+
+@pytest.mark.parametrize(
+    ("lower", "upper", "axis", "middle_m"), [("west", "east", 0, 50), ("south", "north", 1, 45)]
+)
+def test_users_keep_to_their_half_of_the_map(town, lower, upper, axis, middle_m):
+    assert middle_m - 5 < tracks(scenario=town, area=lower)[..., axis].max() < middle_m
+    assert middle_m + 5 > tracks(scenario=town, area=upper)[..., axis].min() > middle_m
