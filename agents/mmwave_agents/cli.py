@@ -2,7 +2,6 @@
 
 import argparse
 import json
-import math
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,6 +10,8 @@ from typing import Any
 import mmwave_agents
 from mmwave_gym.arguments import add_data_arguments, assignment, data_keywords
 from mmwave_gym.command import run
+
+_PAIRS: dict[str, Any] = {"type": assignment, "action": "append", "metavar": "NAME=VALUE"}
 
 
 def _keywords(parsed: argparse.Namespace) -> dict[str, Any]:
@@ -31,6 +32,7 @@ def _train(parsed: argparse.Namespace) -> None:
 
 def _evaluate(parsed: argparse.Namespace) -> None:
     from mmwave_agents.catalogue import AGENTS
+    from mmwave_agents.intervals import as_json
 
     keywords = _keywords(parsed)
     seed = keywords.pop("seed")
@@ -40,14 +42,36 @@ def _evaluate(parsed: argparse.Namespace) -> None:
         agent = mmwave_agents.load(parsed.agent)
     kpis = mmwave_agents.evaluate(agent, parsed.env_id, parsed.episodes, seed, **keywords)
     if parsed.json:
-        # JSON has no infinity, which a bound is after a single episode.
-        bounded = {
-            name: {part: x if math.isfinite(x) else None for part, x in value._asdict().items()}
-            for name, value in kpis.items()
-        }
-        print(json.dumps(bounded, indent=2))
+        print(json.dumps(as_json(kpis), indent=2))
     else:
         print("\n".join(f"{name:<24}{value}" for name, value in kpis.items()))
+
+
+def _benchmark(parsed: argparse.Namespace) -> None:
+    from mmwave_agents.benchmark import benchmark
+    from mmwave_agents.benchmark.cases import choose_cases
+    from mmwave_agents.benchmark.guests import find_guest
+
+    keywords = {**dict(parsed.set), **data_keywords(parsed)}
+    if parsed.list:
+        for case in choose_cases(parsed.tasks, keywords):
+            print(f"{case.name:<24}{case.title}: {', '.join(p.label for p in case.players)}")
+        return
+    options: dict[str, dict[str, Any]] = {}
+    for name, value in parsed.option:
+        agent, _, option = name.partition(".")
+        options.setdefault(agent, {})[option] = value
+    guests = {text: find_guest(text) for text in parsed.agent}
+    settings = {name: getattr(parsed, name) for name in ("only", "episodes", "seeds", "ray")}
+    if clash := keywords.keys() & {*settings, "tasks", "agents", "options", "output"}:
+        raise ValueError(f"{clash.pop()} is no setting of an environment; see --help")
+    results = benchmark(
+        parsed.tasks, guests, options=options, output=parsed.output, **settings, **keywords
+    )
+    print(results.json() if parsed.json else f"{results}\n\nsaved in {parsed.output}")
+    for text in guests:
+        if not any(row.kpis for row in results.rows if row.agent == text):
+            raise ValueError(f"{text} fits none of these cases")
 
 
 def _select(parsed: argparse.Namespace) -> None:
@@ -74,15 +98,36 @@ def _ship(parsed: argparse.Namespace) -> None:
 
 
 def _add_environment(parser: argparse.ArgumentParser, *, learns: bool) -> None:
-    pairs: dict[str, Any] = {"type": assignment, "action": "append", "metavar": "NAME=VALUE"}
     add = parser.add_argument
     add("env_id", help="such as BeamIA-LoS-v0")
-    add("--set", default=[], help="an environment setting, such as 'probes=[0,8,16]'", **pairs)
+    add("--set", default=[], help="an environment setting, such as 'probes=[0,8,16]'", **_PAIRS)
     add("--seed", type=int, default=0)
     if learns:
-        add("--option", default=[], help="a training option, such as steps=5000", **pairs)
+        add("--option", default=[], help="a training option, such as steps=5000", **_PAIRS)
         add("--checkpoint", type=Path, help="keep progress in this file, and resume from it")
     add_data_arguments(parser)
+
+
+def _add_benchmark(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("tasks", nargs="*", metavar="TASK", help="sweep, handover, nr, or a case (default: all)")
+    add("--list", action="store_true", help="name the cases and their agents, and play none")
+    add(
+        "--agent",
+        action="append",
+        default=[],
+        help="one of yours: module:factory, a saved agent, or an SB3 model as PPO:model.zip",
+    )
+    add("--only", nargs="*", metavar="NAME", help="those of our agents that should play")
+    add("--episodes", type=int, help="of each case")
+    add("--seeds", type=int, metavar="N", help="train each learned agent N times")
+    add("--set", default=[], help="a setting for every case, such as noise_db=2", **_PAIRS)
+    add("--option", default=[], help="a training option, such as ppo.steps=100000", **_PAIRS)
+    add("--ray", metavar="ADDRESS", help="run on a Ray cluster: auto, local or its address")
+    add("--json", action="store_true")
+    add("-o", "--output", type=Path, default=Path("results/benchmark"), help="a folder")
+    add_data_arguments(parser)
+    parser.set_defaults(handler=_benchmark)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -103,6 +148,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     evaluate.add_argument("--episodes", type=int)
     evaluate.add_argument("--json", action="store_true")
     evaluate.set_defaults(handler=_evaluate)
+
+    _add_benchmark(commands.add_parser("benchmark", help="set agents side by side; resumes"))
 
     select = commands.add_parser("select", help="choose the beams that an agent should probe")
     select.add_argument("name", help="deepia or deepia-paper")

@@ -1,6 +1,7 @@
 """Means with 95 % confidence intervals."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -73,6 +74,24 @@ def percentile(values: np.ndarray, percent: float, groups: np.ndarray) -> Estima
     shares = np.array([below.low, below.high]) - below.mean + percent / 100
     low, high = np.quantile(values, shares.clip(0, 1)).tolist()
     return Estimate(value, min(low, value), max(high, value))
+
+
+def over_seeds(estimates: Sequence[Estimate]) -> Estimate:
+    """The mean over trainings. Its interval holds their spread, and that of the shared episodes."""
+    if len(estimates) == 1:
+        return estimates[0]
+    means, lows, highs = np.array(estimates).T
+    mean, _, high = estimate(means)
+    below, above = np.hypot([(means - lows).mean(), (highs - means).mean()], high - mean).tolist()
+    return Estimate(mean, mean - below, mean + above)
+
+
+def as_json(kpis: Mapping[str, Estimate]) -> dict[str, dict[str, float | None]]:
+    """JSON has no infinity, which a bound is after a single episode."""
+    return {
+        name: {part: x if math.isfinite(x) else None for part, x in value._asdict().items()}
+        for name, value in kpis.items()
+    }
 
 
 def _wilson(share: float, count: int) -> Estimate:

@@ -17,6 +17,10 @@ FOLDER = Path(__file__).parent / "weights"
 SHIPPED = sweep.SHIPPED | handover.SHIPPED | nr.SHIPPED
 
 
+class NotShipped(ValueError):
+    """No weights were trained on this environment."""
+
+
 def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
     """The shipped agent that was trained on this very environment. A rule is made or tuned now."""
     task = Problem(env_id, env_kwargs).task
@@ -30,7 +34,7 @@ def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
                 return agent.for_task(task)
     there_are = "; ".join(f"{its_id} with {keywords}" for _, its_id, keywords in files.values())
     call = ", ".join([repr(name), repr(env_id), *(f"{key}=..." for key in env_kwargs)])
-    raise ValueError(
+    raise NotShipped(
         f"no {name} weights are shipped for this environment (only for: {there_are or 'none'}). "
         f"Train your own with mmwave_agents.train({call})"
     )

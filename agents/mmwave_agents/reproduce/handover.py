@@ -22,7 +22,7 @@ from mmwave_agents.intervals import Estimate, estimate
 from mmwave_agents.problem import Problem
 from mmwave_agents.progress import progress
 from mmwave_agents.reproduce import handover_figures as figures
-from mmwave_agents.reproduce.tables import Row, flattened, markdown, write_csv
+from mmwave_agents.tables import Row, flattened, markdown, write_csv
 from mmwave_gym import checks
 from mmwave_gym.handover import optimal_beams
 

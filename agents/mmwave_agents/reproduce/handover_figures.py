@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mmwave_agents.reproduce.tables import write_csv
+from mmwave_agents.tables import write_csv
 from mmwave_gym import Scenario
 from mmwave_gym.canvas import save_figure
 from mmwave_gym.city.drawing import draw_map

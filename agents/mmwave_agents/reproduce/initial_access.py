@@ -11,8 +11,8 @@ from mmwave_agents.checkpoint import Checkpoint
 from mmwave_agents.evaluation import play
 from mmwave_agents.progress import progress
 from mmwave_agents.reproduce import initial_access_figures as figures
-from mmwave_agents.reproduce.tables import Row, flattened, markdown, write_csv
 from mmwave_agents.sweep import masked
+from mmwave_agents.tables import Row, flattened, markdown, write_csv
 from mmwave_gym import checks, coherence_time_s
 from mmwave_gym.sweep import evenly_spaced
 from mmwave_gym.threads import thread_count

@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from mmwave_agents.reproduce.tables import Row, write_csv
+from mmwave_agents.tables import Row, write_csv
 from mmwave_gym.canvas import save_figure
 from mmwave_gym.radio.sector_pattern import beam_gains_dbi
 

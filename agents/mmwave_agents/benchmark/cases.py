@@ -1,0 +1,132 @@
+"""The benchmark's tasks, and which of our agents play each."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from mmwave_gym import checks
+from mmwave_gym.sweep import evenly_spaced
+
+
+@dataclass(frozen=True)
+class Player:
+    """One of our agents in a case. Its `keywords` come on top of the case's."""
+
+    name: str
+    label: str = ""
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    """One environment, on whose test episodes all its players meet.
+
+    Attributes:
+        kind: the task, which also names the group of cases.
+        trained_on: keywords that differ while agents are fitted.
+        reference: the label of the player with whom all others are compared.
+    """
+
+    name: str
+    title: str
+    kind: str
+    env_id: str
+    players: tuple[Player, ...]
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+    trained_on: Mapping[str, Any] = field(default_factory=dict)
+    reference: str | None = None
+
+
+def _players(names: str) -> tuple[Player, ...]:
+    return tuple(Player(name, name) for name in names.split())
+
+
+def _cell(channel: str, budget: int, rounds: int, names: str) -> Case:
+    """A case in the statistical cell. Its probes are fixed if they make one round."""
+    suffix, how = f"-{rounds}-rounds", f"probes in {rounds} rounds"
+    keywords: dict[str, Any] = {"budget": budget, "beams_per_step": budget // rounds}
+    if rounds == 1:
+        suffix, how, keywords = "-fixed", "fixed probes", {"probes": evenly_spaced(budget, 24)}
+    elif rounds == budget:
+        suffix, how = "", "probes, one by one"
+    return Case(
+        name=f"{channel.lower()}-{budget}{suffix}",
+        title=f"{channel}, {budget} {how}",
+        kind="sweep",
+        env_id=f"BeamIA-{channel}-v0",
+        players=_players(f"{names} bayes"),
+        keywords=keywords,
+        reference="bayes",
+    )
+
+
+def _sweep(name: str, title: str, source: str) -> Case:
+    return Case(
+        name=f"{name}-sweep",
+        title=title,
+        kind="sweep",
+        env_id=f"BeamIA-{source}-v0",
+        players=_players("cbs deepia-paper deepia ppo adaptive"),
+    )
+
+
+def _handover(name: str, title: str, source: str, **keywords: Any) -> Case:
+    on_a_map = source != "Recorded"
+    return Case(
+        name=name,
+        title=title,
+        kind="handover",
+        env_id=f"BeamHO-{source}-v0",
+        players=_players("3gpp a3-tuned ppo staged recurrent" + " tracker" * on_a_map),
+        keywords=keywords,
+        reference="a3-tuned",
+    )
+
+
+def _held_out(case: Case) -> Case:
+    return replace(
+        case,
+        name=f"{case.name}-held-out",
+        title=f"{case.title}, held-out streets",
+        keywords={**case.keywords, "area": "east"},
+        trained_on={"area": "west"},
+    )
+
+
+_MADRID_SWEEP = _sweep("madrid", "Madrid, 7 probes", "Madrid")
+_MADRID_3_DB = _handover("madrid-3db", "Madrid, 3 dB", "Madrid", noise_db=3)
+
+CASES = (
+    _cell("LoS", 5, 1, "cbs deepia"),
+    _cell("LoS", 5, 5, "adaptive"),
+    _cell("LoS", 7, 1, "cbs deepia-paper deepia ppo"),
+    _cell("LoS", 7, 7, "ppo adaptive"),
+    _cell("NLoS", 12, 1, "cbs deepia"),
+    *(_cell("NLoS", 12, rounds, "adaptive") for rounds in (2, 3, 12)),
+    _cell("NLoS", 24, 1, "cbs deepia-paper deepia"),
+    *(_cell("NLoS", 24, rounds, "adaptive") for rounds in (2, 3, 24)),
+    _MADRID_SWEEP,
+    _held_out(_MADRID_SWEEP),
+    _MADRID_3_DB,
+    _handover("madrid-5db", "Madrid, 5 dB", "Madrid", noise_db=5),
+    _held_out(_MADRID_3_DB),
+)
+
+
+def choose_cases(names: Sequence[str], keywords: Mapping[str, Any]) -> list[Case]:
+    """The cases with these names or of these tasks (by default all), under `keywords`.
+
+    With a `recording` or a `scenario` among them, the cases are those for a user's own data.
+    """
+    known: Sequence[Case] = CASES
+    for data, source in (("recording", "Recorded"), ("scenario", "City")):
+        if data in keywords:
+            title = f"Your {data}"
+            known = _sweep(data, title, source), _handover(f"{data}-handover", title, source)
+    allowed = dict.fromkeys([*(case.kind for case in known), *(case.name for case in known)])
+    wanted = {checks.choice("each task", name, allowed) for name in names}
+    return [
+        replace(case, keywords={**case.keywords, **keywords})
+        for case in known
+        if not wanted or wanted & {case.kind, case.name}
+    ]

@@ -1,0 +1,133 @@
+"""One agent, with one training seed, on one case: the unit that is kept and that is spread."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import mmwave_agents
+import mmwave_gym
+from mmwave_agents import storage
+from mmwave_agents.agent import Agent
+from mmwave_agents.benchmark.cases import Case
+from mmwave_agents.benchmark.guests import Misfit, as_seen_by, is_factory
+from mmwave_agents.catalogue import agent_class, find, train
+from mmwave_agents.evaluation import play
+from mmwave_agents.intervals import Estimate
+from mmwave_agents.problem import Problem
+from mmwave_agents.shipped import NotShipped, pretrained
+from mmwave_gym.fingerprints import digest
+
+TEST_SEED = 0
+
+
+class Outcome(NamedTuple):
+    """What a job found. If the agent is not for the case, only why it was `refused`.
+
+    Attributes:
+        score: (episodes,), what agents are compared on, episode by episode.
+        weight, group: (episodes,), as `intervals.estimate` takes them; empty for None.
+        trained: the agent, if one of ours was trained for this.
+    """
+
+    kpis: dict[str, Estimate]
+    score: np.ndarray = np.zeros(0)
+    weight: np.ndarray = np.zeros(0)
+    group: np.ndarray = np.zeros(0)
+    knows_model: bool = False
+    refused: str | None = None
+    trained: Agent | None = None
+
+    def save(self, path: Path) -> None:
+        header = {"kpis": self.kpis, "knows_model": self.knows_model, "refused": self.refused}
+        arrays = {"score": self.score, "weight": self.weight, "group": self.group}
+        storage.write(path, "outcome", header, arrays)
+
+    @classmethod
+    def load(cls, path: Path) -> "Outcome":
+        header, arrays = storage.read(path, "outcome")
+        kpis = {name: Estimate(*values) for name, values in header["kpis"].items()}
+        parts = (arrays[name] for name in ("score", "weight", "group"))
+        return cls(kpis, *parts, header["knows_model"], header["refused"])  # type: ignore[call-arg]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """`agent` is the name of one of ours, a user's agent, or a user's factory.
+
+    With `seed` None, one of ours plays with its shipped weights if there are any for the case.
+    """
+
+    case: Case
+    label: str
+    agent: Any
+    keywords: Mapping[str, Any]
+    seed: int | None = None
+    options: Mapping[str, Any] = field(default_factory=dict)
+    episodes: int | None = None
+
+    @property
+    def key(self) -> str | None:
+        """A name that differs whenever the outcome might. A user's code could change unseen."""
+        if not isinstance(self.agent, str):
+            return None
+        identity = Problem(self.case.env_id, self.keywords).identity
+        job = self.case.trained_on, self.agent, self.seed, self.options, self.episodes
+        return f"{self.case.name}-{self.agent}-{digest(_release(), identity, *job)}"
+
+    def run(self, checkpoint: Path | None = None) -> Outcome:
+        try:
+            agent, trained = self._agent(checkpoint)
+            problem = as_seen_by(agent, Problem(self.case.env_id, self.keywords))
+        except Misfit as error:
+            return Outcome({}, refused=str(error))
+        keywords = problem.keywords()
+        if "split" not in self.keywords:
+            del keywords["split"]
+        played = play(agent, self.case.env_id, self.episodes, TEST_SEED, **keywords)
+        knows_model = getattr(agent, "knows_model", False)
+        return Outcome(played.kpis(), *_scores(self.case.kind, played), knows_model, None, trained)
+
+    def _agent(self, checkpoint: Path | None) -> tuple[Any, Agent | None]:
+        """The agent, and the same again if it was trained now."""
+        name, env_id, seed = self.agent, self.case.env_id, self.seed or 0
+        keywords = {**self.keywords, **self.case.trained_on, "split": "train"}
+        if not isinstance(name, str):
+            agent = name(env_id, seed, **keywords) if is_factory(name) else name
+            if agent is None:
+                raise Misfit("its factory returned None")
+            return agent, None
+        if agent_class(name, self.case.kind).knows_model:
+            keywords = {**self.keywords, "split": "train"}
+        learned = find(name, self.case.kind).learned
+        if learned and self.seed is None and not self.options:
+            try:
+                return pretrained(name, env_id, **keywords), None
+            except NotShipped:
+                pass
+        try:
+            agent = train(name, env_id, seed, self.options, checkpoint, **keywords)
+        except ValueError as error:
+            raise Misfit(str(error)) from None
+        return agent, agent if learned else None
+
+
+def _scores(kind: str, played: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """An outcome's `score`, `weight` and `group`."""
+    none = np.zeros(0)
+    if kind == "sweep":
+        hit = np.float32(played.chosen_beam == played.best_beam)
+        return np.asarray(hit), none, none if played.sequence is None else played.sequence
+    regret = played.best_return - np.add.reduceat(played.reward, played.first[:-1])
+    return regret, none, played.group
+
+
+@cache
+def _release() -> str:
+    """A digest of the code and the weights."""
+    folders = (Path(package.__path__[0]) for package in (mmwave_gym, mmwave_agents))
+    files = [file for folder in folders for file in sorted(folder.rglob("*"))]
+    return digest(*(np.fromfile(f, np.uint8) for f in files if f.suffix in (".py", ".npz")))
