@@ -42,17 +42,17 @@ class Options:
         entropy: the weight of the bonus for exploring; it falls with the learning rate.
     """
 
-    steps: int = 8_000_000
+    steps: int = 10_000_000
     copies: int = 512
     horizon: int = 32
     epochs: int = 2
     minibatches: int = 16
     width: int = 128
     learning_rate: float = 2e-3
-    discount: float = 0.95
-    smoothing: float = 0.8
+    discount: float = 0.97
+    smoothing: float = 0.95
     clip: float = 0.2
-    entropy: float = 0.01
+    entropy: float = 0.03
 
     def __post_init__(self) -> None:
         checks.fields(self, steps=(1, 10**12), copies=(1, 65_536), horizon=(1, 65_536))

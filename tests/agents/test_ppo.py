@@ -102,7 +102,7 @@ def test_it_learns_to_beat_the_3_db_rule_and_resumes(passes, tmp_path, interrupt
 
 def test_it_learns_to_choose_several_probes_a_step():
     keywords = {"budget": 4, "beams_per_step": 2}
-    agent = train("ppo", LOS, options={**SMALL, "steps": 100_000}, **keywords)
+    agent = train("ppo", LOS, options={**SMALL, "steps": 250_000}, **keywords)
     kpis = evaluate(agent, LOS, 5000)
     assert kpis["top_2_accuracy"].mean > kpis["accuracy"].mean > 3 / 24
     first = np.zeros((200, 48))
