@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space
 from mmwave_gym import checks
 from mmwave_gym.batch import Batch, Seed
 from mmwave_gym.episodes import STEP, STEP_OR_RESTART
+from mmwave_gym.registration import ENVIRONMENTS
 
 Info = dict[str, Any]
 
@@ -21,11 +22,11 @@ def _render_mode(mode: str | None) -> str | None:
     return mode if mode is None else checks.choice("render_mode", mode, _METADATA["render_modes"])
 
 
-def _draw(batch: Batch, mode: str | None, copies: int) -> list[np.ndarray]:
+def draw(batch: Batch, mode: str | None, copy: int) -> np.ndarray:
     if mode is None:
         raise ValueError('make the environment with render_mode="rgb_array" to render it')
     batch.require_started("render")
-    return [batch.draw(copy) for copy in range(copies)]
+    return batch.draw(copy)
 
 
 def _integers(actions: Any, shape: tuple[int, ...]) -> np.ndarray:
@@ -85,7 +86,7 @@ class SingleEnv(gym.Env[np.ndarray, Any]):
         return {name: c.item() if c.ndim == 1 else c[0] for name, c in self.batch.truth().items()}
 
     def render(self) -> Any:
-        return _draw(self.batch, self.render_mode, 1)[0]
+        return draw(self.batch, self.render_mode, 0)
 
 
 class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
@@ -134,7 +135,7 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         if np.count_nonzero(ended):
             if mode is AutoresetMode.SAME_STEP:
                 final = self._with_outcome(self._truth(ended), ended)
-                final_observations, observations = observations, batch.reset(None, ended)
+                final_observations, observations = observations, batch.restart(ended)
                 info = self._truth(batch.everyone)
                 info.update(final_obs=final_observations, _final_obs=ended.copy())
                 info.update(final_info=final, _final_info=ended.copy())
@@ -162,4 +163,12 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         return info
 
     def render(self) -> Any:
-        return tuple(_draw(self.batch, self.render_mode, self.num_envs))
+        return tuple(draw(self.batch, self.render_mode, copy) for copy in range(self.num_envs))
+
+
+def native_vector_env(env_id: str, copies: int, **keywords: Any) -> BatchEnv:
+    """`gym.make_vec` of one of our IDs, for the adapters that need its batch."""
+    checks.choice("env_id", str(env_id).removeprefix("mmwave_gym:"), ENVIRONMENTS)
+    env = gym.make_vec(env_id, copies, "vector_entry_point", **keywords)
+    assert isinstance(env, BatchEnv)
+    return env

@@ -1,8 +1,11 @@
 """Many copies of one task, stepped together. Every public interface is an adapter over this."""
 
 import secrets
+import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Any, ClassVar
 
@@ -18,13 +21,19 @@ from mmwave_gym.episodes import (
     RESULT_FIELDS,
     RUNNING,
     UNSTARTED,
+    refusal,
     seed_copies,
 )
 from mmwave_gym.sources.source import SPLITS
+from mmwave_gym.threads import in_slices
 
 Seed = int | Sequence[int | None] | np.ndarray | None
 
 MAX_OBSERVED_VALUES = 1_000_000_000
+# From 32 MiB the C library maps new pages for each array, which takes longer than a whole step.
+_RECYCLED_VALUES = 8_000_000
+# Where a copy begins, by whether it is chosen.
+_STARTS = np.array([NO_START, ANY_START], np.int64)
 
 
 class Batch(ABC):
@@ -48,6 +57,12 @@ class Batch(ABC):
 
     # The kernel's `entry_point`, from the first call on.
     _compiled: Any = None
+    # For `_in_slices`: the kernel's first arguments, and each thread's own room.
+    _constants: tuple[Any, ...]
+    _scratches: list[Any]
+
+    # Memory of an adapter's own, in which `advance` may then put its observations.
+    destination: np.ndarray | None = None
 
     task: Any
     source: Any
@@ -70,7 +85,7 @@ class Batch(ABC):
         self._attach()
 
     def __getstate__(self) -> dict[str, Any]:
-        left_out = {*self._derived, "_compiled"}
+        left_out = {*self._derived, "_compiled", "_spare"}
         return {name: value for name, value in vars(self).items() if name not in left_out}
 
     def __setstate__(self, kept: dict[str, Any]) -> None:
@@ -101,6 +116,10 @@ class Batch(ABC):
             self._seed(seed, self.everyone if chosen is None else chosen)
         return self.advance(starts, RESET)
 
+    def restart(self, chosen: np.ndarray) -> np.ndarray:
+        """`reset` of some copies of a batch that has begun, as an autoreset needs it."""
+        return self.advance(_STARTS.take(chosen)[:, None], RESET)
+
     def _checked_starts(self, given: Any) -> np.ndarray:
         starts = np.asarray(given)
         if (
@@ -117,6 +136,8 @@ class Batch(ABC):
     def _seed(self, seed: Seed, chosen: np.ndarray) -> None:
         if seed is None or isinstance(seed, Integral):
             seeds = np.arange(self.copies, dtype=np.uint64) + np.uint64(_seed_word(seed))
+        elif isinstance(seed, np.ndarray) and (seed.dtype, seed.shape) == (np.uint64, chosen.shape):
+            seeds = seed.copy()
         else:
             if not isinstance(seed, Sequence | np.ndarray) or len(seed) != self.copies:
                 raise ValueError(
@@ -132,6 +153,35 @@ class Batch(ABC):
         if not self._seeded:
             raise ResetNeeded(f"call reset() before {call}()")
 
+    def _room(self, shape: tuple[int, int]) -> np.ndarray:
+        """An array that nothing else uses, for `advance` to fill with observations."""
+        if self.destination is not None:
+            return self.destination
+        if shape[0] * shape[1] < _RECYCLED_VALUES:
+            return np.empty(shape, np.float32)
+        memory = self._spare.pop() if self._spare else np.empty(shape, np.float32)
+        # Every view of this array keeps it alive, so the memory comes back only after the last.
+        lent = np.frombuffer(memory.data, np.float32)
+        weakref.finalize(lent, self._spare.append, memory)
+        return lent.reshape(shape)
+
+    @cached_property
+    def _spare(self) -> deque[np.ndarray]:
+        return deque(maxlen=2)
+
+    def _in_slices(
+        self, arrays: Sequence[np.ndarray], actions: np.ndarray, mode: int, head_start: int
+    ) -> int:
+        """What `_compiled(*_constants, *arrays, scratch, mode)` does, on a thread a scratch."""
+
+        def work(part: int, rows: slice) -> None:
+            own = [array[rows] for array in arrays]
+            self._compiled(*self._constants, *own, self._scratches[part], mode)
+
+        if (refused := refusal(self.state, actions, self.choices, mode)) < 0:
+            in_slices(work, self.copies, len(self._scratches), head_start)
+        return refused
+
     def _refusal(self, copy: int, actions: np.ndarray) -> Exception:
         """Why a kernel turned down the step of `copy`."""
         which = f" of copy {copy}" if self.copies > 1 else ""
@@ -143,6 +193,12 @@ class Batch(ABC):
             f"action {actions[copy].squeeze().tolist()}{which} is out of range: "
             f"the action space is {self.action_space}, counted from 0"
         )
+
+    @cached_property
+    def choices(self) -> int:
+        """How many values each entry of an action can take."""
+        space: Any = self.action_space
+        return int(space.nvec[0] if space.shape else space.n)
 
     @abstractmethod
     def _attach(self) -> None:

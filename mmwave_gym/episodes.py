@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from mmwave_gym.jit import kernel, rule
+from mmwave_gym.jit import kernel, lean_kernel, rule
 from mmwave_gym.radio.noise import fold
 
 # Phases of a copy.
@@ -48,16 +48,36 @@ def begin_episode(copy: Any) -> None:
 
 
 @rule
+def _is_refused(state: np.ndarray, actions: np.ndarray, i: int, choices: int, mode: int) -> bool:
+    phase = state[i]["phase"]
+    if phase != RUNNING:
+        return phase == UNSTARTED or mode == STEP
+    outside = False
+    for j in range(actions.shape[1]):
+        outside |= not 0 <= actions[i, j] < choices
+    return outside
+
+
+@rule
 def first_refused(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> int:
     """The first copy that cannot take its action, or -1. Kernels ask before changing anything."""
-    if mode == RESET:
-        return -1
-    for i in range(len(state)):
-        phase = state[i]["phase"]
-        if phase == RUNNING:
-            for j in range(actions.shape[1]):
-                if not 0 <= actions[i, j] < choices:
-                    return i
-        elif phase == UNSTARTED or mode == STEP:
-            return i
+    if mode != RESET:
+        for i in range(len(state)):
+            if _is_refused(state, actions, i, choices, mode):
+                return i
     return -1
+
+
+@lean_kernel
+def refusal(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> int:
+    """What a task's kernel would return, for a batch that is to be advanced in slices."""
+    return first_refused(state, actions, choices, mode)
+
+
+@kernel
+def refusals(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> np.ndarray:
+    """Which copies cannot take their action."""
+    refused = np.empty(len(state), np.bool_)
+    for i in range(len(state)):
+        refused[i] = _is_refused(state, actions, i, choices, mode)
+    return refused

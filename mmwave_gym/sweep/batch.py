@@ -11,6 +11,12 @@ from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db
 from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, settings_and_source
 from mmwave_gym.sweep import kernel
 from mmwave_gym.sweep.task import SweepSettings, SweepTask
+from mmwave_gym.threads import thread_count
+
+# Roughly what a step takes for each copy, for each of its beams, and for each probe.
+_COPY_NS, _BEAM_NS, _PROBE_NS = 6, 0.25, 5
+# How long a thread takes to wake, and the least work that is worth one.
+_WAKE_NS, _THREAD_NS = 40_000, 100_000
 
 
 class SweepBatch(Batch):
@@ -20,7 +26,7 @@ class SweepBatch(Batch):
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
     mutable = ("state", "seen")
-    _derived = ("receivers", "_table", "_records", "_rules")
+    _derived = ("receivers", "_table", "_records", "_constants", "_scratches", "_head_start")
 
     task: SweepTask
     source: SweepSource
@@ -48,9 +54,6 @@ class SweepBatch(Batch):
             spaces.Discrete(beams) if width == 1 else spaces.MultiDiscrete([beams] * width)
         )
         self.seen = np.zeros((self.copies, 2 * beams), np.float32)
-        self._sweep = np.array(settings.probes or (), np.int64)
-        self._queue = np.zeros(2 * max(settings.budget, 128), kernel.PROBE)
-        self._errors = np.zeros(len(self._queue), np.float32)
 
     def _attach(self) -> None:
         self.receivers = receivers = self.source.receivers(self.split)
@@ -65,7 +68,7 @@ class SweepBatch(Batch):
             records["reach_m"] = np.hypot(*receivers.position_m.T)
 
         settings = self.task.settings
-        rules = self._rules = np.zeros(1, kernel.RULES)
+        rules = np.zeros(1, kernel.RULES)
         rules["budget"] = settings.budget
         rules["deviation_db"] = averaged_deviation_db(self.source.noise_db, settings.snapshots)
         rules["floor_dbm"] = self.source.floor_dbm
@@ -73,6 +76,13 @@ class SweepBatch(Batch):
         rules["path_loss_exponent"] = receivers.path_loss_exponent or 0.0
         rules["strongest_wins"] = receivers.best_beam is None
         rules["reward_is_hit"] = settings.reward == "hit"
+        self._constants = rules, np.array(settings.probes or (), np.int64), records, self._table
+
+        probes_a_step = settings.budget / (settings.rounds + 2)
+        copy_ns = _COPY_NS + _BEAM_NS * self.task.beams + _PROBE_NS * probes_a_step
+        threads = min(thread_count(), int(self.copies * copy_ns / _THREAD_NS), self.copies)
+        self._scratches = [np.zeros(1, kernel.SCRATCH) for _ in range(max(threads, 1))]
+        self._head_start = int(_WAKE_NS / copy_ns)
 
     @property
     def starts(self) -> int:
@@ -83,16 +93,18 @@ class SweepBatch(Batch):
         return self.receivers.path_loss_exponent is None
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
-        arguments = (
-            self._rules, self._sweep, self._records, self._table,
-            self.state, self.seen, self._queue, self._errors, self.result, actions, mode,
-        )  # fmt: skip
+        out = self._room(self.seen.shape)
+        arrays = self.state, self.seen, self.result, actions, out
+        arguments = self._constants + arrays + (self._scratches[0], mode)
         if self._compiled is None:
             self._compiled = entry_point(kernel.advance, arguments)
-        refused = self._compiled(*arguments)
+        if len(self._scratches) == 1:
+            refused = self._compiled(*arguments)
+        else:
+            refused = self._in_slices(arrays, actions, mode, self._head_start)
         if refused >= 0:
             raise self._refusal(refused, actions)
-        return self.seen.copy()
+        return out
 
     def truth(self) -> dict[str, np.ndarray]:
         state, receivers = self.state, self.receivers
