@@ -1,8 +1,6 @@
 """The docs' code and the examples run, each in an empty folder."""
 
 import re
-import runpy
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -30,19 +28,6 @@ def test_a_pages_code_runs_and_its_links_lead_somewhere(page):
 def test_ci_runs_the_readmes_test_command():
     (command,) = (line for line in PAGES[0].read_text("utf-8").splitlines() if "/pytest" in line)
     assert command in (ROOT / ".ci" / "run").read_text("utf-8").splitlines()
-
-
-@pytest.fixture
-def example(monkeypatch, capsys):
-    def run(name, *arguments):
-        monkeypatch.setattr(sys, "argv", [name, *arguments])
-        try:
-            runpy.run_path(str(ROOT / "examples" / name), run_name="__main__")
-        except SystemExit as stop:
-            assert not stop.code, capsys.readouterr().err
-        return capsys.readouterr().out
-
-    return run
 
 
 def test_train_deepia(example):
