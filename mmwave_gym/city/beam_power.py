@@ -1,9 +1,4 @@
-"""From a station's rays to the RSRP of each of its beams.
-
-Rays add in power, as they do over a wide band. A diffracted ray, though, is the correction to
-another ray's abrupt shadow, and within the first Fresnel zone of that shadow the two add in
-amplitude. With w = cos(lag / 2), a share w of it joins that ray's *bundle* and sqrt(1 - w^2) stays
-on its own, so power is continuous and never negative.
+"""From a station's rays to the RSRP of each beam of its array.
 
 Rays that add in power are summed as the array's correlation at each element offset, which costs
 one term an element where the beams themselves would cost one for each element and beam.
@@ -16,13 +11,10 @@ import numpy as np
 from scipy.fft import fft2, ifft2
 
 from mmwave_gym import jit
+from mmwave_gym.city.bundles import departure, join, most_bundles, parts_of, phasor, rsrp_dbm
 from mmwave_gym.city.compiled import arithmetic, wide
-from mmwave_gym.city.fields import NEAR_LAG_RAD
 from mmwave_gym.city.station import Station
 from mmwave_gym.radio.arrays import array_axes, tr38901_gain_db
-from mmwave_gym.radio.constants import FLOOR_DBM
-
-_SAME_IMAGE_M = 1e-6
 
 
 class Beams(NamedTuple):
@@ -61,11 +53,6 @@ def describe_beams(station: Station) -> Beams:
     )
 
 
-@jit.rule
-def _phasor(angle: float) -> complex:
-    return complex(math.cos(angle), math.sin(angle))
-
-
 @arithmetic
 def _add_wave(
     terms: np.ndarray, columns: int, first: complex, across: complex, up: complex
@@ -84,15 +71,6 @@ def _add_wave(
 
 
 @arithmetic
-def _bundle(images: np.ndarray, count: int, image: float) -> int:
-    """The bundle of an image, or `count` if it has none."""
-    for number in range(count):
-        if abs(images[number] - image) < _SAME_IMAGE_M:
-            return number
-    return count
-
-
-@arithmetic
 def _project(table: np.ndarray, terms: np.ndarray, real: np.ndarray, imag: np.ndarray) -> None:
     """Each beam's sum of its table's entries times the terms."""
     for beam in range(len(real)):
@@ -105,7 +83,7 @@ def _project(table: np.ndarray, terms: np.ndarray, real: np.ndarray, imag: np.nd
         terms[term] = 0
 
 
-@jit.kernel
+@jit.lean_kernel
 def _add_up(
     beams: Beams,
     wavenumber: float,
@@ -123,45 +101,31 @@ def _add_up(
     axes, real, imag = beams.axes, scratch[0], scratch[1]
     for receiver in range(len(gains)):
         count = wide(coherent)
-        # Diffracted rays come last, and open the bundles that the specular ones may join.
         for number in range(first[receiver + 1] - 1, first[receiver] - 1, -1):
             ray = rays[number]
-            x = ray.out_x * axes[0, 0] + ray.out_y * axes[0, 1] + ray.out_z * axes[0, 2]
-            y = ray.out_x * axes[1, 0] + ray.out_y * axes[1, 1] + ray.out_z * axes[1, 2]
-            z = ray.out_x * axes[2, 0] + ray.out_y * axes[2, 1] + ray.out_z * axes[2, 2]
+            x, y, z = departure(ray, axes)
             gain = 1.0
             if beams.directional:
                 gain_db = tr38901_gain_db(math.atan2(y, x), math.asin(max(-1.0, min(z, 1.0))))
                 gain = math.exp(gain_db * (math.log(10.0) / 10))
-            across = _phasor(beams.column_rad * y)
-            up = _phasor(beams.row_rad * z) if beams.rows > 1 else 1.0 + 0j
+            across = phasor(beams.column_rad * y)
+            up = phasor(beams.row_rad * z) if beams.rows > 1 else 1.0 + 0j
 
             alone = ray.amplitude
-            whole = coherent or shares[number, 0].lag < 0
-            for part in range(1 if whole else 3):
-                share = shares[number, part]
-                if whole:
-                    bundle = 0 if coherent else _bundle(images, count, share.image)
-                    if bundle == count:
-                        break
-                    joined, alone = alone, 0j
-                elif share.lag < NEAR_LAG_RAD:
-                    bundle = _bundle(images, count, share.image)
-                    if bundle == count:
-                        images[count] = share.image
-                        count += 1
-                    joined = share.amplitude * math.cos(share.lag / 2)
-                    alone -= share.amplitude * (1 - math.sin(share.lag / 2))
-                else:
+            for part in range(parts_of(shares[number], coherent)):
+                bundle, joined, alone, count = join(
+                    shares[number], part, coherent, alone, images, count
+                )
+                if bundle < 0:
                     continue
                 corner = beams.column_rad * y * (beams.columns - 1)
                 corner += beams.row_rad * z * (beams.rows - 1)
-                joined *= math.sqrt(gain) * _phasor(-wavenumber * ray.length - corner / 2)
+                joined *= math.sqrt(gain) * phasor(-wavenumber * ray.length - corner / 2)
                 _add_wave(bundles[bundle], beams.columns, joined, across, up)
 
             power = complex(gain * (alone.real**2 + alone.imag**2))
             if beams.rows > 1:
-                power *= _phasor(beams.row_rad * z * (1 - beams.rows))
+                power *= phasor(beams.row_rad * z * (1 - beams.rows))
             _add_wave(offsets, beams.columns, power, across, up)
 
         _project(beams.correlations, offsets, real, imag)
@@ -183,7 +147,7 @@ def beam_power_dbm(
 ) -> np.ndarray:
     """RSRP, (receivers, beams), from `FLOOR_DBM` up to the power sent."""
     elements, _, count = beams.weights.shape
-    most = 1 + 3 * int(np.diff(first).max(initial=0))
+    most = most_bundles(first)
     gains = np.zeros((len(first) - 1, count))
     _add_up(
         beams,
@@ -198,4 +162,4 @@ def beam_power_dbm(
         np.empty((2, count)),
         gains,
     )
-    return np.maximum(beams.power_dbm + 10 * np.log10(gains.clip(1e-30, 1.0)), FLOOR_DBM)
+    return rsrp_dbm(beams.power_dbm, gains)

@@ -26,8 +26,8 @@ _HEADER_BYTES = 64
 # Working memory for each point of the grid while a map is traced.
 _BYTES_A_POINT = 160
 _PHYSICS = {
-    "city": "beam_power buildings coverage fields mesh pattern_power search sightings station "
-    "tracer visibility walk",
+    "city": "beam_power buildings bundles coverage fields mesh pattern_power search sightings "
+    "station tracer visibility walk",
     "radio": "arrays codebooks constants diffraction materials measured_pattern phase_shifters",
 }
 

@@ -6,17 +6,16 @@ from functools import partial
 import numpy as np
 
 from mmwave_gym import jit
-from mmwave_gym.city.beam_power import _bundle, _phasor, beam_power_dbm, describe_beams
+from mmwave_gym.city.beam_power import beam_power_dbm, describe_beams
+from mmwave_gym.city.bundles import departure, join, most_bundles, parts_of, phasor, rsrp_dbm
 from mmwave_gym.city.compiled import wide
-from mmwave_gym.city.fields import NEAR_LAG_RAD
 from mmwave_gym.city.station import Station
 from mmwave_gym.radio.arrays import array_axes
-from mmwave_gym.radio.constants import FLOOR_DBM
 
 _DIRECTIONS = 7200
 
 
-@jit.kernel
+@jit.lean_kernel
 def _add_up(
     fields: np.ndarray,
     axes: np.ndarray,
@@ -29,7 +28,7 @@ def _add_up(
     bundles: np.ndarray,
     gains: np.ndarray,
 ) -> None:
-    """Add up each receiver's `gains`, with rays bundled as `beam_power` describes.
+    """Add up each receiver's `gains`.
 
     `fields` is (directions, beams), from the boresight round to the left.
     """
@@ -37,27 +36,16 @@ def _add_up(
         count = wide(coherent)
         for number in range(first[receiver + 1] - 1, first[receiver] - 1, -1):
             ray = rays[number]
-            x = ray.out_x * axes[0, 0] + ray.out_y * axes[0, 1] + ray.out_z * axes[0, 2]
-            y = ray.out_x * axes[1, 0] + ray.out_y * axes[1, 1] + ray.out_z * axes[1, 2]
+            x, y, _ = departure(ray, axes)
             field = fields[round(math.atan2(y, x) / math.tau * len(fields)) % len(fields)]
             alone = ray.amplitude
-            whole = coherent or shares[number, 0].lag < 0
-            for part in range(1 if whole else 3):
-                share = shares[number, part]
-                if not (whole or share.lag < NEAR_LAG_RAD):
+            for part in range(parts_of(shares[number], coherent)):
+                bundle, joined, alone, count = join(
+                    shares[number], part, coherent, alone, images, count
+                )
+                if bundle < 0:
                     continue
-                bundle = 0 if coherent else _bundle(images, count, share.image)
-                if whole:
-                    if bundle == count:
-                        break
-                    joined, alone = alone, 0j
-                else:
-                    if bundle == count:
-                        images[count] = share.image
-                        count += 1
-                    joined = share.amplitude * math.cos(share.lag / 2)
-                    alone -= share.amplitude * (1 - math.sin(share.lag / 2))
-                joined *= _phasor(-wavenumber * ray.length)
+                joined *= phasor(-wavenumber * ray.length)
                 for beam in range(len(field)):
                     bundles[bundle, beam] += joined * field[beam]
             for beam in range(len(field)):
@@ -78,12 +66,12 @@ def _pattern_power_dbm(
     shares: np.ndarray,
     first: np.ndarray,
 ) -> np.ndarray:
-    most = 1 + 3 * int(np.diff(first).max(initial=0))
+    most = most_bundles(first)
     gains = np.zeros((len(first) - 1, station.beams))
     antenna = fields, array_axes(station.bearing_deg, station.tilt_deg)
     scratch = np.empty(most), np.zeros((most, station.beams), complex)
     _add_up(*antenna, wavenumber, coherent, rays, shares, first, *scratch, gains)
-    return np.maximum(station.power_dbm + 10 * np.log10(gains.clip(1e-30, 1.0)), FLOOR_DBM)
+    return rsrp_dbm(station.power_dbm, gains)
 
 
 def power_function(station: Station) -> partial[np.ndarray]:

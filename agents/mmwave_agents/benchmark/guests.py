@@ -2,7 +2,6 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +10,6 @@ from mmwave_agents.catalogue import load
 from mmwave_agents.problem import Problem
 from mmwave_gym import checks
 from mmwave_gym.extras import require
-
-Factory = Callable[..., Any]
 
 _SB3_ALGORITHMS = ("A2C", "DQN", "PPO")
 
