@@ -1,13 +1,12 @@
 """Agents that probe the same beams for every receiver, then choose."""
 
-from abc import abstractmethod
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mmwave_agents.agent import Agent
+from mmwave_agents.sweep.base import SweepAgent
 from mmwave_gym.sweep import SweepTask, evenly_spaced
 
 
@@ -24,27 +23,12 @@ def counts_along(probes: tuple[int, ...], beams: int) -> np.ndarray:
     return steps.cumsum(axis=0)
 
 
-class FixedSweepAgent(Agent):
+class FixedSweepAgent(SweepAgent):
     """Makes its `probes` in order, unless the environment has, and then ranks by `scores`."""
-
-    task: SweepTask
 
     @property
     def probes(self) -> tuple[int, ...]:
         return planned_probes(self.task)
-
-    @abstractmethod
-    def scores(self, observations: np.ndarray) -> np.ndarray:
-        """(copies, N) for a batch of finished sweeps: the higher, the likelier to be best."""
-
-    def rank(self, observations: ArrayLike) -> np.ndarray:
-        """All beams, likeliest first, for one finished sweep or a batch. Ties go to the lower."""
-        batch, single = self._as_batch(observations)
-        ranking = self._ranking(batch)
-        return ranking[0] if single else ranking
-
-    def _ranking(self, observations: np.ndarray) -> np.ndarray:
-        return np.argsort(-self.scores(observations), axis=1, kind="stable")
 
     def _act(
         self, observations: np.ndarray, state: Any, episode_start: ArrayLike | None
@@ -59,9 +43,5 @@ class FixedSweepAgent(Agent):
             probing &= made == 0
         actions = np.take(probes, made[:, None] + np.arange(width), mode="clip")
         if not probing.all():
-            finished = observations[~probing]
-            if width == 1:
-                actions[~probing, 0] = self.scores(finished).argmax(axis=1)
-            else:
-                actions[~probing] = self._ranking(finished).take(range(width), axis=1, mode="wrap")
+            actions[~probing] = self._last_actions(observations[~probing])
         return actions[:, 0] if width == 1 else actions, (made,) if probing.any() else None
