@@ -1,12 +1,16 @@
 """Where the project keeps files, and how it writes them without ever leaving half of one."""
 
 import os
+import platform
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
+import psutil
+
+from mmwave_gym.fingerprints import digest
 
 PathLike = str | os.PathLike[str]
 
@@ -28,10 +32,19 @@ def require_writable(path: PathLike) -> None:
 
 @contextmanager
 def atomic_path(path: PathLike) -> Iterator[Path]:
-    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds."""
+    """Yield a scratch path with the same suffix, which replaces `path` if the block succeeds.
+
+    A process that is killed in the block leaves that file, until `path` is next written.
+    """
     require_writable(path)
     target = Path(path)
-    scratch = target.with_name(f".{uuid.uuid4().hex}.partial{target.suffix}")
+    # A process number means something only on its own machine.
+    mark = digest(platform.node(), target.name)
+    for left in target.parent.glob(f".{mark}-*.partial*"):
+        if not psutil.pid_exists(int(left.name.split("-")[1])):
+            with suppress(OSError):
+                left.unlink()
+    scratch = target.with_name(f".{mark}-{os.getpid()}-{uuid.uuid4().hex}.partial{target.suffix}")
     try:
         yield scratch
         with scratch.open("rb+") as written:

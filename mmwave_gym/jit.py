@@ -1,6 +1,7 @@
 """The decorators through which all Numba code is compiled."""
 
 import hashlib
+import shutil
 import tempfile
 from collections.abc import Callable
 from functools import cache
@@ -12,6 +13,8 @@ import numba
 from mmwave_gym.files import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ROOM_BYTES = 20_000_000
 
 
 @cache
@@ -29,7 +32,8 @@ def _kernel_folder() -> str:
         tempfile.TemporaryFile(dir=folder).close()
     except OSError:
         return ""
-    return str(folder)
+    # Numba would fail the step that it compiles for, if it could not store the result.
+    return str(folder) if shutil.disk_usage(folder).free > _ROOM_BYTES else ""
 
 
 def kernel(function: Function) -> Function:

@@ -65,3 +65,34 @@ def test_a_failed_write_keeps_the_old_file(tmp_path):
         scratch.write_text("half")
         raise OSError(28, "No space left on device")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_killed_writers_scratch_goes_with_the_next_write_and_a_live_ones_stays(tmp_path):
+    target = tmp_path / "kept.txt"
+    code = f"""
+import os
+from mmwave_gym.files import atomic_path
+with atomic_path({str(target)!r}) as scratch:
+    scratch.write_text("half")
+    os._exit(0)
+"""
+    with atomic_path(target) as scratch:
+        scratch.write_text("whole")
+        python(code)
+        python(code)
+        assert sorted(path.read_text() for path in tmp_path.iterdir()) == ["half", "whole"]
+    with atomic_path(target) as scratch:
+        scratch.write_text("again")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["again"]
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it():
+    code = """
+import sys
+sys.modules["stable_baselines3"] = None
+try:
+    import mmwave_gym.sb3
+except ModuleNotFoundError as error:
+    print(error)
+"""
+    assert python(code).endswith("pip install -e '.[sb3]'")

@@ -1,21 +1,23 @@
 """A radio map on disk: found by a hash of all that decides it, checked, and traced if need be.
 
 The file is a line of text with the format, the key and a checksum, then the grid of row numbers as
-int32, then the rows as float32.
+int32, then the rows as float32. Until it is whole it has another suffix, and in place of that line
+the number of finished rows and their checksum, so that an interrupted build goes on from there.
 """
 
 import os
 import shutil
+import struct
 import zlib
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from filelock import FileLock
 from tqdm import tqdm
 
-from mmwave_gym.files import atomic_path, cache_folder
+from mmwave_gym.files import cache_folder
 from mmwave_gym.fingerprints import digest
 
 if TYPE_CHECKING:
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 FORMAT = 1
 _HEADER_BYTES = 64
+_PROGRESS = struct.Struct("<QI")
 # Working memory for each point of the grid while a map is traced.
 _BYTES_A_POINT = 160
 _PHYSICS = {
@@ -134,32 +137,53 @@ def _trace(
 
     outdoors, points = outdoor_points(scenario, origin_m, shape)
     grid = np.where(outdoors, outdoors.cumsum() - 1, -1).astype("<i4")
-    needed = grid.nbytes + 4 * len(points) * len(scenario.cells)
-    if needed > (free := shutil.disk_usage(path.parent).free):
+    row_bytes, start = 4 * len(scenario.cells), _HEADER_BYTES + grid.nbytes
+    # Tracing happens under the lock, so this file is ours, and any rows in it are an earlier try's.
+    partial = path.with_suffix(".partial")
+    if _load(partial, shape, len(scenario.cells)):
+        partial.replace(path)
+        return
+    partial.touch()
+    needed, kept = start + row_bytes * len(points), partial.stat().st_size
+    if needed > (free := shutil.disk_usage(path.parent).free + kept):
         raise OSError(
-            f"it takes {needed / 1e9:.1f} GB, and {path.parent} has {free / 1e9:.1f} free"
+            f"it takes {needed / 1e6:,.0f} MB, and {path.parent} has {free / 1e6:,.0f} free"
         )
-    # Tracing happens under the lock, so anything in this folder was left by a killed process.
-    workshop = path.with_suffix(".partial")
-    shutil.rmtree(workshop, ignore_errors=True)
-    bar = tqdm(
-        desc="Tracing the radio map",
-        total=len(points),
-        unit="point",
-        mininterval=1,
-        disable=not progress,
-    )
-    try:
-        with bar, atomic_path(workshop / path.name) as scratch, scratch.open("wb") as file:
-            file.write(bytes(_HEADER_BYTES) + grid.tobytes())
-            checksum = zlib.crc32(grid.data)
-            for block in trace_power(scenario, points, threads):
+    with partial.open("rb+") as file:
+        done, checksum = _finished_rows(file, grid, row_bytes)
+        file.seek(_HEADER_BYTES)
+        file.write(grid.data)
+        file.truncate(start + done * row_bytes)
+        with tqdm(
+            desc="Tracing the radio map",
+            total=len(points),
+            initial=done,
+            unit="point",
+            mininterval=1,
+            disable=not progress,
+        ) as bar:
+            for block in trace_power(scenario, points[done:], threads):
                 data = block.astype("<f4").tobytes()
+                file.seek(0, os.SEEK_END)
                 file.write(data)
-                checksum = zlib.crc32(data, checksum)
+                done, checksum = done + len(block), zlib.crc32(data, checksum)
+                file.seek(0)
+                file.write(_PROGRESS.pack(done, checksum))
+                file.flush()
                 bar.update(len(block))
-            file.seek(0)
-            file.write(_header(path, checksum))
-        (workshop / path.name).replace(path)
-    finally:
-        shutil.rmtree(workshop, ignore_errors=True)
+        file.seek(0)
+        file.write(_header(path, checksum))
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)
+
+
+def _finished_rows(file: BinaryIO, grid: np.ndarray, row_bytes: int) -> tuple[int, int]:
+    """How many rows an interrupted build has left whole, and the checksum up to their end."""
+    fresh = checksum = zlib.crc32(grid.data)
+    rows, expected = _PROGRESS.unpack(file.read(_PROGRESS.size).ljust(_PROGRESS.size, b"\0"))
+    file.seek(_HEADER_BYTES + grid.nbytes)
+    left = rows * row_bytes
+    while data := file.read(min(left, 2**24)):
+        left, checksum = left - len(data), zlib.crc32(data, checksum)
+    return (rows, checksum) if (left, checksum) == (0, expected) else (0, fresh)

@@ -3,11 +3,12 @@ import subprocess
 import sys
 import zlib
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 
-from mmwave_gym.city import City, Scenario, Station, coverage, pattern_power
+from mmwave_gym.city import City, Scenario, Station, coverage
 from mmwave_gym.radio.arrays import AntennaArray
 from tests.city.towns import street_corner
 
@@ -149,14 +150,42 @@ def test_after_a_killed_build_concurrent_processes_trace_one_right_map(maps, pyt
     assert not list(maps.glob("*.partial"))
 
 
-def test_an_interrupted_build_leaves_nothing(maps, monkeypatch):
-    def interrupt(*arguments):
-        raise KeyboardInterrupt
+@pytest.mark.parametrize(
+    ("blocks", "damage", "kept"),
+    [
+        (0, lambda data: data, 0),
+        (3, lambda data: data, 384),
+        (3, lambda data: data + bytes(1000), 384),
+        (3, lambda data: data[:-1], 0),
+        (3, lambda data: data[:-9] + bytes([data[-9] ^ 1]) + data[-8:], 0),
+        (10**6, lambda data: data, None),
+    ],
+    ids=["at once", "midway", "within a block", "cut", "damaged", "at the end"],
+)
+def test_an_interrupted_build_goes_on_from_its_whole_rows(maps, monkeypatch, blocks, damage, kept):
+    radio_map, trace, asked = street_corner().radio_map(), coverage.trace_power, []
+    path, whole, rows = radio_map.path, radio_map.path.read_bytes(), len(radio_map.power_dbm)
+    path.unlink()
 
-    monkeypatch.setattr(pattern_power, "beam_power_dbm", interrupt)
+    def interrupted(scenario, points, threads):
+        asked.append(len(points))
+        yield from islice(trace(scenario, points, threads), blocks if len(asked) == 1 else None)
+        if len(asked) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(coverage, "trace_power", interrupted)
     with pytest.raises(KeyboardInterrupt):
         street_corner().radio_map()
-    assert {path.suffix for path in maps.iterdir()} <= {".lock"}
+    assert not path.exists()
+    partial = path.with_suffix(".partial")
+    partial.write_bytes(damage(partial.read_bytes()))
+    street_corner().radio_map()
+    assert path.read_bytes() == whole
+    assert asked == [rows, 0 if kept is None else rows - kept]
+
+    path.replace(partial)  # Killed with only the renaming left to do.
+    street_corner().radio_map()
+    assert path.read_bytes() == whole and len(asked) == 2 and not partial.exists()
 
 
 def test_impossible_maps_are_refused_with_the_cause(maps):
