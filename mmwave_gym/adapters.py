@@ -146,6 +146,10 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
             return observations, reward, never, ended, info
         return observations, reward, ended, never, info
 
+    def info_of(self, chosen: np.ndarray) -> Info:
+        """What every `info` has, for the chosen copies as they are now."""
+        return self._truth(chosen)
+
     def _truth(self, where: np.ndarray) -> Info:
         """Gymnasium's vector form of an `info`: each array is zero outside its `_name` mask."""
         info = {}

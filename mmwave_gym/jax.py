@@ -4,7 +4,6 @@ They run the batch's own kernels on the CPU, in place on XLA's buffers. However 
 nested, a step of all copies is one kernel call.
 """
 
-import math
 import threading
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache, partial
@@ -19,7 +18,7 @@ from gymnasium.vector import AutoresetMode
 from jax.experimental.buffer_callback import buffer_callback
 
 from mmwave_gym import checks
-from mmwave_gym.adapters import draw, native_vector_env
+from mmwave_gym.adapters import BatchEnv, draw, native_vector_env
 from mmwave_gym.batch import Batch
 from mmwave_gym.episodes import ENDED, STEP, STEP_OR_RESTART, refusals
 from mmwave_gym.fingerprints import digest
@@ -40,7 +39,7 @@ class State:
 
 
 class TimeStep(NamedTuple):
-    """What Gymnasium's `step` returns, in JAX's default widths. `reset` fills in zeros.
+    """What Gymnasium's `step` returns, with a float32 reward. `reset` fills in zeros.
 
     Attributes:
         info: always the same keys. An episode's outcome is zero until it ends, and "refused" marks
@@ -73,12 +72,14 @@ class JaxEnv:
         self._owner = digest(asdict(self.task), batch.split, self.render_mode)
 
         # This also compiles the kernels, which must not wait until XLA calls them.
-        columns = {"observation": batch.reset(0), "refused": batch.everyone}
+        observations, info = env.reset(seed=0)
+        columns = {"observation": observations} | {k: v for k, v in info.items() if k[0] != "_"}
         if self.autoreset_mode is AutoresetMode.SAME_STEP:
-            columns["final_obs"] = columns["observation"]
-        truth = batch.truth() if batch.privileged else {}
-        self._results = ["reward", "ended", *batch.outcome_names]
-        columns |= {name: batch.result[name] for name in self._results} | truth
+            columns["final_obs"] = observations
+        # Each output costs a microsecond, so all fields of the result share one, a word each.
+        fields = [(name, batch.result[name].dtype.kind) for name in batch.result_dtype.names or ()]
+        self._words = np.dtype([(name, "f4" if kind == "f" else "i4") for name, kind in fields])
+        columns["result"] = np.zeros((1, len(fields)), np.int32)
         self._columns = {
             name: jax.ShapeDtypeStruct(c.shape[1:], jax.dtypes.canonicalize_dtype(c.dtype))
             for name, c in columns.items()
@@ -86,7 +87,7 @@ class JaxEnv:
 
         again = {"source": batch.source, "split": batch.split, "privileged": batch.privileged}
         again |= {"render_mode": self.render_mode, **self.task.settings.keywords()}
-        self._batch_of = lru_cache(8)(lambda n: native_vector_env(env_id, n, **again).batch)
+        self._vector_of = lru_cache(8)(lambda copies: native_vector_env(env_id, copies, **again))
         self._lock = threading.Lock()
         self._reset = jax.jit(self._traced_reset)
         self._step = jax.jit(partial(self._call, self._host_step))
@@ -135,21 +136,22 @@ class JaxEnv:
                 f"{seed.shape}; for a batch, use jax.vmap(env.reset)"
             )
         blank = tuple(np.frombuffer(array.tobytes(), np.uint8) for array in self._blank.values())
-        return self._call(self._host_reset, blank, seed)
+        return self._call(_host_reset, blank, seed)
 
     def _call(self, host: Any, arrays: tuple[Any, ...], given: Any) -> tuple[State, TimeStep]:
-        """Have `host(batch, given, columns)` work on a batch that holds these arrays."""
-        names, count = list(self._columns), len(arrays)
+        """Have `host(batch, given)` advance a batch that holds these arrays."""
+        count = len(arrays)
 
-        def callback(_: Any, outputs: Any, *inputs: Any) -> None:
-            outputs = [buffer.__array__() for buffer in outputs]
-            if copies := math.prod(outputs[0].shape[:-1]):
+        def callback(_: Any, buffers: Any, *inputs: Any) -> None:
+            outputs = [buffer.__array__() for buffer in buffers]
+            if copies := outputs[0].size // outputs[0].shape[-1]:
+                out = dict(zip(self._columns, outputs[count:], strict=True))
                 with self._lock:
-                    batch = self._batch_of(copies)
-                    self._lend(batch, outputs[:count])
-                    columns = dict(zip(names, outputs[count:], strict=True))
-                    batch.destination = columns["observation"].reshape(copies, -1)
-                    host(batch, inputs[-1].__array__().reshape(copies, -1), columns)
+                    env = self._vector_of(copies)
+                    self._lend(env.batch, outputs[:count])
+                    env.batch.destination = out["observation"].reshape(copies, -1)
+                    observations = host(env.batch, inputs[-1].__array__().reshape(copies, -1))
+                    self._report(env, observations, out)
 
         # XLA copies an aliased input that is used again, so that a step is pure.
         outputs = buffer_callback(
@@ -158,45 +160,50 @@ class JaxEnv:
             vmap_method="broadcast_all",
             input_output_aliases={index: index for index in range(count)},
         )(*arrays, given)
-        info = dict(zip(names, outputs[count:], strict=True))
-        observation, reward, ended = (info.pop(name) for name in ("observation", "reward", "ended"))
-        endings = [ended, jnp.zeros_like(ended)][:: -1 if self._model.truncates else 1]
-        step = TimeStep(observation, reward, endings[0], endings[1], info)
-        return State(tuple(outputs[:count]), self._owner), step
+        columns = dict(zip(self._columns, outputs[count:], strict=True))
+        return State(tuple(outputs[:count]), self._owner), self._time_step(columns)
+
+    def _time_step(self, columns: dict[str, jax.Array]) -> TimeStep:
+        info = {
+            name: word.view(self._words[name])
+            for name, word in zip(self._words.names or (), columns.pop("result"), strict=True)
+        }
+        info |= columns
+        observation, reward, ended = info.pop("observation"), info.pop("reward"), info.pop("ended")
+        info["refused"] = jnp.isnan(reward)
+        if self._model.truncates:
+            return TimeStep(observation, reward, jnp.array(False), ended != 0, info)
+        return TimeStep(observation, reward, ended != 0, jnp.array(False), info)
 
     def _lend(self, batch: Batch, arrays: list[np.ndarray]) -> None:
         for (name, blank), data in zip(self._blank.items(), arrays, strict=True):
             setattr(batch, name, np.ndarray((batch.copies, *blank.shape[1:]), blank.dtype, data))
 
-    def _host_reset(self, batch: Batch, halves: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        observations = batch.reset(halves[:, 0].astype(np.uint64) << 32 | halves[:, 1])
-        self._report(batch, observations, out)
-        out["refused"].fill(False)
-
-    def _host_step(self, batch: Batch, actions: np.ndarray, out: dict[str, np.ndarray]) -> None:
+    def _host_step(self, batch: Batch, actions: np.ndarray) -> np.ndarray:
         batch.actions[...] = actions
         mode = STEP if self.autoreset_mode is AutoresetMode.DISABLED else STEP_OR_RESTART
         try:
-            observations = batch.advance(batch.actions, mode)
-            out["refused"].fill(False)
+            return batch.advance(batch.actions, mode)
         except (ValueError, ResetNeeded):
             refused = refusals(batch.state, batch.actions, batch.choices, mode)
-            observations = _advance_all_but(batch, refused)
-            _put(out["refused"], refused)
-        self._report(batch, observations, out)
-        if "final_obs" in out and np.count_nonzero(out["ended"]):
-            _put(out["observation"], batch.restart(out["ended"].reshape(-1)))
+            return _advance_all_but(batch, refused)
 
-    def _report(self, batch: Batch, observations: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        if observations is not batch.destination:
-            _put(out["observation"], observations)
+    def _report(self, env: BatchEnv, observations: np.ndarray, out: dict[str, np.ndarray]) -> None:
+        batch = env.batch
+        np.ndarray(batch.copies, self._words, out["result"])[...] = batch.result
+        for name, column in env.info_of(batch.everyone).items():
+            if name in out:
+                _put(out[name], column)
         if "final_obs" in out:
             _put(out["final_obs"], observations)
-        for name in self._results:
-            _put(out[name], batch.result[name])
-        if batch.privileged:
-            for name, column in batch.truth().items():
-                _put(out[name], column)
+            if np.count_nonzero(batch.result["ended"]):
+                observations = batch.restart(batch.result["ended"])
+        if observations is not batch.destination:
+            _put(out["observation"], observations)
+
+
+def _host_reset(batch: Batch, halves: np.ndarray) -> np.ndarray:
+    return batch.reset(halves[:, 0].astype(np.uint64) << 32 | halves[:, 1])
 
 
 def _put(out: np.ndarray, column: np.ndarray) -> None:

@@ -43,7 +43,7 @@ class BatchVecEnv(vec_env.VecEnv):
         starts = [options.get("start") for options in self._options]
         given = {"start": starts} if any(start is not None for start in starts) else None
         observations, info = self.env.reset(seed=self._seeds, options=given)
-        self.reset_infos = _spread(info, [{} for _ in range(self.num_envs)], slice(None))
+        self.reset_infos = _spread(info, [{} for _ in range(self.num_envs)])
         self._reset_seeds()
         self._reset_options()
         return observations
@@ -56,18 +56,14 @@ class BatchVecEnv(vec_env.VecEnv):
         observations, rewards, terminated, truncated, info = env.step(self._actions)
         ended = truncated if env.batch.truncates else terminated
         infos: list[Info] = [{"TimeLimit.truncated": cut} for cut in truncated.tolist()]
-        if env.batch.privileged:
-            complete = [name for name in info if name[0] != "_" and info["_" + name].all()]
-            _spread({name: info.pop(name) for name in complete}, infos, slice(None))
+        _spread(info, infos)
         if np.count_nonzero(ended):
-            rows = ended.nonzero()[0]
-            info["terminal_observation"] = observations
-            _spread(info, [infos[row] for row in rows.tolist()], rows)
+            _spread({"terminal_observation": observations, "_terminal_observation": ended}, infos)
             observations = env.batch.restart(ended)
-            if env.batch.privileged:
-                fresh = _spread(env.batch.truth(), [{} for _ in rows], rows)
-                for row, reset_info in zip(rows, fresh, strict=True):
-                    self.reset_infos[row] = reset_info
+            if info := env.info_of(ended):
+                for row in ended.nonzero()[0].tolist():
+                    self.reset_infos[row] = {}
+                _spread(info, self.reset_infos)
         return observations, rewards.astype(np.float32), ended, infos
 
     def close(self) -> None:
@@ -96,13 +92,14 @@ class BatchVecEnv(vec_env.VecEnv):
         return [False for _ in self._get_indices(indices)]
 
 
-def _spread(columns: Info, infos: list[Info], rows: np.ndarray | slice) -> list[Info]:
-    """Put these `rows` of a vector `info` into one dictionary each."""
-    for name, column in columns.items():
-        if not name.startswith("_"):
+def _spread(info: Info, infos: list[Info]) -> list[Info]:
+    """Add what Gymnasium's vector `info` has for each copy to that copy's dictionary."""
+    for name, column in info.items():
+        if name[0] != "_":
+            rows = info["_" + name].nonzero()[0]
             values = column[rows].tolist() if column.ndim == 1 else column[rows]
-            for info, value in zip(infos, values, strict=True):
-                info[name] = value
+            for row, value in zip(rows.tolist(), values, strict=True):
+                infos[row][name] = value
     return infos
 
 
@@ -123,7 +120,7 @@ class _Copy:
         observations, info = self._env.reset(
             seed=[seed] * len(mask), options={**(options or {}), "reset_mask": mask}
         )
-        return observations[self._index], _spread(info, [{}], mask)[0]
+        return observations[self._index], _spread(info, [{} for _ in mask])[self._index]
 
     def render(self) -> np.ndarray:
         return draw(self._env.batch, self.render_mode, self._index)
