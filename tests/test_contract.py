@@ -20,6 +20,7 @@ def _recording():
         sequence=np.arange(200) // 20,
         cell=np.arange(12) // 6,
         position_m=rng.uniform(0, 50, (200, 2)),
+        step_s=0.03,
     )
 
 
@@ -43,8 +44,17 @@ VARIANTS = {
         {"episode_steps": 5, "candidates": 4, "history": 2, "reward": "relative"},
     ],
 }
+# Timers so short that a few steps see handovers and failures of every kind.
+QUICK = {"t310_ms": 40, "reestablishment_ms": 30, "t_evaluate_out_ms": 0, "t_evaluate_in_ms": 0}
+NR_CASES = [
+    ("BeamHO-City-v0", {"procedures": {"mode": "ltm", **QUICK}, "episode_steps": 13}),
+    (
+        "BeamHO-Recorded-v0",
+        {"procedures": {"mode": "conditional", **QUICK}, "candidates": 3, "privileged": True},
+    ),
+]
 IDS = [i for i, spec in gym.registry.items() if str(spec.entry_point).startswith("mmwave_gym")]
-CASES = [(i, variant) for i in IDS for variant in VARIANTS[i.split("-")[0]]]
+CASES = [(i, variant) for i in IDS for variant in VARIANTS[i.split("-")[0]]] + NR_CASES
 
 
 @pytest.fixture(params=CASES, ids=lambda case: f"{case[0]}-{'-'.join(case[1])}")

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from mmwave_agents import storage
 from mmwave_agents.agent import Agent
-from mmwave_agents.problem import Problem, derive_seed, task_and_source
+from mmwave_agents.problem import Problem, derive_seed, family, task_and_source
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
 
@@ -42,12 +42,24 @@ AGENTS = {
         ),
         "tracker": Entry("handover.tracker:TrackerAgent", "handover.tracker"),
         "ppo": Entry("policy:HandoverPolicy", "ppo", True),
+        "load-aware": Entry("nr.rules:LoadAwareRule", "nr.load_tuning"),
     },
+}
+# The handover agents that can be fitted under NR procedures. The others can only play there.
+AGENTS["nr"] = {
+    **{name: AGENTS["handover"][name] for name in ("3gpp", "ppo", "load-aware")},
+    "a3-tuned": Entry("nr.rules:CellRule", "nr.tuning"),
 }
 
 
 def find(name: str, task_kind: str) -> Entry:
     agents = AGENTS[checks.choice("the task", task_kind, AGENTS)]
+    if task_kind == "nr" and name in AGENTS["handover"].keys() - agents.keys():
+        raise ValueError(
+            f"{name} is fitted to reports of all beams and to handovers that are instant, so train "
+            f"it without procedures; it can then be evaluated with them. These can be trained "
+            f"here: {', '.join(agents)}"
+        )
     return agents[checks.choice(f"the name of a {task_kind} agent", name, agents)]
 
 
@@ -83,12 +95,13 @@ def train(
         checkpoint: a file in which progress is kept. The same call resumes from it, and ends as
             it would have without the interruption.
     """
-    task_kind = task_and_source(env_id)[0]
-    entry, derived = find(name, task_kind), derive_seed(seed, "train")
+    # A wrong name or seed is refused before a city is traced.
+    find(name, task_and_source(env_id)[0])
+    derived, problem = derive_seed(seed, "train"), Problem(env_id, env_kwargs)
+    entry = find(name, family(problem.task))
     if entry.recipe is None:
         read_options(name, None, options)
-        return agent_class(name, task_kind)(Problem(env_id, env_kwargs).task)
-    problem = Problem(env_id, env_kwargs)
+        return agent_class(name, family(problem.task))(problem.task)
     recipe = import_module(f"mmwave_agents.{entry.recipe}")
     agent = recipe.fit(problem, read_options(name, recipe.Options, options), derived, checkpoint)
     agent.training |= {"split": problem.split, "seed": int(seed)}
@@ -100,8 +113,12 @@ def load(path: PathLike) -> Agent:
     header, arrays = storage.read(path, "agent")
     try:
         kind = header["task_kind"]
-        agent = agent_class(header["agent"], kind)
-        task = pkgutil.resolve_name(f"mmwave_gym.{kind}:{kind.title()}Task")
-        return agent.restore(task.from_dict(header["task"]), header["training"], arrays)
+        nr = "procedures" in header["task"]["settings"]
+        home = "nr:NR" if nr else f"{checks.choice('the task', kind, AGENTS)}:{kind.title()}"
+        task = pkgutil.resolve_name(f"mmwave_gym.{home}Task").from_dict(header["task"])
+        # An agent that was fitted without procedures may have been set to play with them.
+        own_rule = nr and "filter_coefficient" in header["training"].get("settings", ())
+        agent = agent_class(header["agent"], "nr" if own_rule else kind)
+        return agent.restore(task, header["training"], arrays)
     except (KeyError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged, or from a later release: {error!r}") from None

@@ -5,8 +5,9 @@ from typing import Any
 
 from mmwave_agents.agent import Agent
 from mmwave_agents.intervals import Estimate
-from mmwave_agents.problem import Problem, derive_seed, task_and_source
+from mmwave_agents.problem import Problem, derive_seed, family, task_and_source
 from mmwave_gym import checks
+from mmwave_gym.registration import WITH_PROCEDURES
 
 
 def evaluate(
@@ -45,7 +46,7 @@ def play(
                 "score it on other data, or pass split= to score it here all the same"
             )
         agent = agent.for_task(problem.task)
-    scoring = import_module(f"mmwave_agents.{problem.task.kind}.scoring")
+    scoring = import_module(f"mmwave_agents.{family(problem.task)}.scoring")
     logging = {"keep": True} if keep else {}
     return scoring.play(agent, problem, episodes, derive_seed(seed, "evaluate"), **logging)
 
@@ -54,8 +55,11 @@ def problem_for(agent: Any, env_id: str, keywords: dict[str, Any]) -> Problem:
     """The environment with the agent's own settings, under `keywords`."""
     task_kind, source = task_and_source(env_id)
     if isinstance(agent, Agent) and agent.task.kind == task_kind:
-        keywords = agent.task.settings.keywords(**keywords)
         own = dict(agent.task.source_settings)
+        if task_kind == "handover":
+            keywords = _handover_keywords(agent.task, env_id, keywords, own)
+        else:
+            keywords = agent.task.settings.keywords(**keywords)
         if {agent.task.source, source} == {"los", "nlos"}:
             # The two differ in their channel alone; the station and the cell carry over.
             del own["path_loss_exponent"], own["shadowing_db"]
@@ -64,3 +68,22 @@ def problem_for(agent: Any, env_id: str, keywords: dict[str, Any]) -> Problem:
         if "source" not in keywords:
             keywords = own | keywords
     return Problem(env_id, keywords)
+
+
+def _handover_keywords(
+    task: Any, env_id: str, keywords: dict[str, Any], source_settings: dict[str, Any]
+) -> dict[str, Any]:
+    """The task's settings under `keywords`. It drops the `source_settings` that do not carry over.
+
+    Where procedures are switched on or off, so are the reward, its costs and the length of a step.
+    """
+    had = family(task) == "nr"
+    asked = keywords.get("procedures", had or env_id.endswith(WITH_PROCEDURES))
+    has = asked is not False and asked is not None
+    follows_ssb = had and task.step_s == task.settings.procedures.ssb_period_ms / 1000
+    if has != had or follows_ssb:
+        source_settings.pop("step_s", None)
+    if has == had:
+        return task.settings.keywords(**keywords)
+    layout = ("episode_steps", "history", "candidates")
+    return {name: getattr(task.settings, name) for name in layout} | keywords

@@ -28,13 +28,19 @@ def task_and_source(env_id: str) -> tuple[str, str]:
     ]
 
 
+def family(task: Any) -> str:
+    """The package of a task's scores, and its table of agents: its kind, or "nr"."""
+    return "nr" if hasattr(task.settings, "procedures") else task.kind
+
+
 class Problem:
     """Makes batches of one environment, on any split. Its source is read or built once."""
 
     def __init__(self, env_id: str, keywords: Mapping[str, Any]) -> None:
         task_and_source(env_id)
         self.env_id = env_id
-        batch = gym.make_vec(env_id, 1, **keywords).batch  # type: ignore[attr-defined]
+        users = checks.integer("users", keywords.get("users", 1), 1, 10**9)
+        batch = gym.make_vec(env_id, users, **keywords).batch  # type: ignore[attr-defined]
         self.task, self.source, self.split = batch.task, batch.source, batch.split
         self.finite: bool = batch.finite
 

@@ -1,6 +1,6 @@
 """A batch of handover episodes: the arrays that the kernel works on."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -33,11 +33,13 @@ class HandoverBatch(Batch):
     truncates = True
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
-    mutable = ("state", "_reports", "_offered", "_trails")
-    _derived = ("walks", "start_records", "_constants", "_scratches")
+    rules_dtype: ClassVar[np.dtype] = kernel.RULES
+    mutable: ClassVar[tuple[str, ...]] = ("state", "_reports", "_offered", "_trails")
+    _derived: ClassVar[tuple[str, ...]] = ("walks", "start_records", "_constants", "_scratches")
 
     task: HandoverTask
     source: HandoverSource
+    _constants: tuple[np.ndarray, ...]
 
     def __init__(
         self,
@@ -49,28 +51,34 @@ class HandoverBatch(Batch):
         drawn: bool = False,
         **keywords: Any,
     ) -> None:
-        settings, self.source = settings_and_source(
-            HandoverSettings, source, HANDOVER_SOURCES, keywords
-        )
-        task = self.task = HandoverTask.on(self.source, settings, step_s=self.source.step_s)
-        kept = (settings.history + 1) * task.beams
+        self.source, self.task = self._source_and_task(source, keywords)
+        task, settings = self.task, self.task.settings
+        kept = (settings.history + 1) * task.beams + task.procedure_size
         super().__init__(copies, width=1, observed=kept, split=split, privileged=privileged)
-        counts = [settings.history * task.choices, task.choices]
+        counts = [settings.history * task.choices, task.choices + task.procedure_size]
         self.observation_space = spaces.Box(
             np.repeat(np.array([-MAX_LEVEL, 0], np.float32), counts),
             np.repeat(np.array([MAX_LEVEL, 1], np.float32), counts),
         )
         self.action_space = spaces.Discrete(task.choices)
-        ring = settings.history if settings.history > 1 or settings.candidates else 0
-        self._reports = np.zeros((self.copies, ring, task.beams), np.float32)
+        self._reports = self._report_rings()
         self._trails = np.zeros((self.copies, kernel.TRAIL_STEPS if drawn else 0), kernel.TRAIL)
         self._offered = np.zeros((self.copies, settings.candidates or 0), np.int32)
         self._observed_shape = self.copies, task.observation_size
 
+    def _source_and_task(self, source: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
+        settings, source = settings_and_source(HandoverSettings, source, HANDOVER_SOURCES, keywords)
+        return source, HandoverTask.on(source, settings, step_s=source.step_s)
+
+    def _report_rings(self) -> np.ndarray:
+        settings = self.task.settings
+        ring = settings.history if settings.history > 1 or settings.candidates else 0
+        return np.zeros((self.copies, ring, self.task.beams), np.float32)
+
     def _attach(self) -> None:
         walks = self.walks = self.source.walks(self.split)
         settings = self.task.settings
-        rules = np.zeros(1, kernel.RULES)
+        rules = np.zeros(1, self.rules_dtype)
         rules["handover_cost"] = settings.handover_cost
         rules["cell_change_cost"] = settings.cell_change_cost
         rules["deviation_db"] = self.source.noise_db
@@ -97,7 +105,13 @@ class HandoverBatch(Batch):
         useful = self.copies * self.task.beams // _VALUES_PER_THREAD
         threads = max(min(thread_count(), useful, self.copies), 1)
         width = self.task.beams + -self.task.beams % 4
-        self._scratches = [np.zeros((3, width), np.float32) for _ in range(threads)]
+        self._scratches = [
+            np.zeros((self._scratch_rows, width), np.float32) for _ in range(threads)
+        ]
+
+    @property
+    def _scratch_rows(self) -> int:
+        return 3
 
     @property
     def starts(self) -> int:
@@ -128,9 +142,14 @@ class HandoverBatch(Batch):
 
         in_slices(work, self.copies, len(self._scratches), _VALUES_PER_WAKE // self.task.beams)
 
+    def true_power_dbm(self) -> np.ndarray:
+        """(copies, N) float32, at each copy's present sample."""
+        power_dbm = np.empty((self.copies, self.task.beams), np.float32)
+        kernel.clean_powers(self._constants[0], self._constants[1], self.state, power_dbm)
+        return power_dbm
+
     def truth(self) -> dict[str, np.ndarray]:
-        state, power_dbm = self.state, np.empty((self.copies, self.task.beams), np.float32)
-        kernel.clean_powers(self._constants[0], self._constants[1], state, power_dbm)
+        state, power_dbm = self.state, self.true_power_dbm()
         truth = {
             "true_power_dbm": power_dbm,
             "best_beam": power_dbm.argmax(axis=1),

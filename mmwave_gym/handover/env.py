@@ -1,5 +1,6 @@
 """The handover task as Gymnasium environments."""
 
+import pkgutil
 from typing import Any
 
 from gymnasium.vector import AutoresetMode
@@ -7,6 +8,12 @@ from gymnasium.vector import AutoresetMode
 from mmwave_gym.adapters import BatchEnv, SingleEnv
 from mmwave_gym.handover.batch import HandoverBatch
 from mmwave_gym.handover.task import HandoverTask
+
+
+def wants_procedures(keywords: dict[str, Any]) -> bool:
+    """Whether an environment's keywords switch NR procedures on."""
+    procedures = keywords.get("procedures")
+    return procedures is not None and procedures is not False
 
 
 class HandoverEnv(SingleEnv):
@@ -26,12 +33,19 @@ class HandoverEnv(SingleEnv):
         Truncated after `episode_steps`, or after the last sample of a recorded sequence.
 
     Keywords are `split`, `privileged`, those of `HandoverSettings`, and those of the `source`.
+    With `procedures=`, an `NREnv` is made instead.
     """
 
     batch: HandoverBatch
     task: HandoverTask
 
+    def __new__(cls, **keywords: Any) -> Any:
+        if wants_procedures(keywords):
+            return pkgutil.resolve_name("mmwave_gym.nr:NREnv")(**keywords)
+        return super().__new__(cls)
+
     def __init__(self, *, render_mode: str | None = None, **keywords: Any) -> None:
+        keywords.pop("procedures", None)
         super().__init__(HandoverBatch(1, drawn=bool(render_mode), **keywords), render_mode)
 
 
@@ -41,6 +55,11 @@ class HandoverVectorEnv(BatchEnv):
     batch: HandoverBatch
     task: HandoverTask
 
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Any:
+        if wants_procedures(keywords):
+            return pkgutil.resolve_name("mmwave_gym.nr:NRVectorEnv")(*arguments, **keywords)
+        return super().__new__(cls)
+
     def __init__(
         self,
         num_envs: int = 1,
@@ -49,5 +68,6 @@ class HandoverVectorEnv(BatchEnv):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         **keywords: Any,
     ) -> None:
+        keywords.pop("procedures", None)
         batch = HandoverBatch(num_envs, drawn=bool(render_mode), **keywords)
         super().__init__(batch, render_mode, autoreset_mode)

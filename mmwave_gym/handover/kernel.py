@@ -22,21 +22,19 @@ from mmwave_gym.radio.noise import fold, uniform
 from mmwave_gym.radio.noise_rows import fill_normals
 from mmwave_gym.sources.mobility import MOBILITY_FIELDS, WALKER_FIELDS, begin_walk, take_step
 
-RULES = np.dtype(
-    [
-        *MOBILITY_FIELDS,
-        ("origin_x_m", np.float64),  # of the radio map
-        ("origin_y_m", np.float64),
-        ("resolution_m", np.float64),
-        ("handover_cost", np.float64),
-        ("cell_change_cost", np.float64),
-        ("deviation_db", np.float32),
-        ("floor_dbm", np.float32),
-        ("recorded", np.bool_),  # whether the grid is one line that lists the samples' rows
-        ("relative", np.bool_),
-    ],
-    align=True,
-)
+RULES_FIELDS: list[tuple[str, Any]] = [
+    *MOBILITY_FIELDS,
+    ("origin_x_m", np.float64),  # of the radio map
+    ("origin_y_m", np.float64),
+    ("resolution_m", np.float64),
+    ("handover_cost", np.float64),
+    ("cell_change_cost", np.float64),
+    ("deviation_db", np.float32),
+    ("floor_dbm", np.float32),
+    ("recorded", np.bool_),  # whether the grid is one line that lists the samples' rows
+    ("relative", np.bool_),
+]
+RULES = np.dtype(RULES_FIELDS, align=True)
 
 # A place at which an episode may begin: a point, or a sample of a recording.
 START = np.dtype(
@@ -61,23 +59,21 @@ TRAIL = np.dtype(
     align=True,
 )
 
-STATE = np.dtype(
-    [
-        *EPISODE_FIELDS,
-        ("serving", np.int32),
-        *WALKER_FIELDS,
-        ("step", np.int64),
-        ("steps", np.int64),
-        ("sample", np.int64),
-        ("last_sample", np.int64),
-        # The clean power is a blend of these rows of the table, or for a recording the first.
-        ("rows", np.uint32, (4,)),
-        ("weights", np.float32, (4,)),
-        ("latest", np.int32),  # the slot of the latest report in their ring
-        ("reference_dbm", np.float32),  # subtracted from the reward
-    ],
-    align=True,
-)
+STATE_FIELDS: list[Any] = [
+    *EPISODE_FIELDS,
+    ("serving", np.int32),
+    *WALKER_FIELDS,
+    ("step", np.int64),
+    ("steps", np.int64),
+    ("sample", np.int64),
+    ("last_sample", np.int64),
+    # The clean power is a blend of these rows of the table, or for a recording the first.
+    ("rows", np.uint32, (4,)),
+    ("weights", np.float32, (4,)),
+    ("latest", np.int32),  # the slot of the latest report in their ring
+    ("reference_dbm", np.float32),  # subtracted from the reward
+]
+STATE = np.dtype(STATE_FIELDS, align=True)
 
 RESULT = np.dtype(RESULT_FIELDS, align=True)
 
@@ -93,7 +89,7 @@ def change_cost(
 
 
 @rule
-def _locate(copy: Any, rules: Any, grid: np.ndarray) -> None:
+def locate(copy: Any, rules: Any, grid: np.ndarray) -> None:
     """Find the rows of the table, and their weights, for the user's place."""
     if rules.recorded:
         copy.rows[0] = grid[0, copy.sample]
@@ -105,23 +101,25 @@ def _locate(copy: Any, rules: Any, grid: np.ndarray) -> None:
 
 
 @rule
-def _clean(rows: Any, weights: Any, recorded: bool, table: np.ndarray, beam: int) -> np.float32:
+def clean_power(
+    rows: Any, weights: Any, recorded: bool, table: np.ndarray, beam: int
+) -> np.float32:
     """One beam's clean power at a user's place."""
     return table[rows[0], beam] if recorded else blend(table, rows, weights, beam)
 
 
 @rule
-def _all_clean(copy: Any, rules: Any, table: np.ndarray, out: np.ndarray) -> None:
+def all_clean(copy: Any, rules: Any, table: np.ndarray, out: np.ndarray) -> None:
     # As tuples these stay in registers, and the loop vectorises.
     rows = copy.rows[0], copy.rows[1], copy.rows[2], copy.rows[3]
     weights = copy.weights[0], copy.weights[1], copy.weights[2], copy.weights[3]
     recorded = rules.recorded
     for beam in range(len(out)):
-        out[beam] = _clean(rows, weights, recorded, table, beam)
+        out[beam] = clean_power(rows, weights, recorded, table, beam)
 
 
 @rule
-def _strongest(clean: np.ndarray) -> int:
+def strongest(clean: np.ndarray) -> int:
     best, best_dbm = 0, clean[0]
     for beam in range(len(clean)):
         if clean[beam] > best_dbm:
@@ -130,7 +128,7 @@ def _strongest(clean: np.ndarray) -> int:
 
 
 @rule
-def _begin(copy: Any, rules: Any, starts: np.ndarray, wanted: int) -> None:
+def begin(copy: Any, rules: Any, starts: np.ndarray, wanted: int) -> None:
     begin_episode(copy)
     start = starts[int(uniform(copy.key, _START) * len(starts)) if wanted == ANY_START else wanted]
     copy.step, copy.steps = 0, start.steps
@@ -139,15 +137,31 @@ def _begin(copy: Any, rules: Any, starts: np.ndarray, wanted: int) -> None:
 
 
 @rule
+def mark_trail(copy: Any, trail: np.ndarray, rsrp_dbm: float | np.float32, changed: bool) -> None:
+    if len(trail):
+        mark = trail[copy.step % TRAIL_STEPS]
+        mark.x_m, mark.y_m = copy.x_m, copy.y_m
+        mark.serving_dbm, mark.changed = rsrp_dbm, changed
+
+
+@rule
+def move(copy: Any, rules: Any, room_m: np.ndarray) -> bool:
+    """Go on to the next sample, and say whether that ends the episode."""
+    copy.step += 1
+    copy.sample = min(copy.sample + 1, copy.last_sample)
+    take_step(copy, rules, room_m)
+    if copy.step == copy.steps:
+        copy.phase = ENDED
+    return copy.phase == ENDED
+
+
+@rule
 def _serve(
     copy: Any, rules: Any, cells: np.ndarray, beam: int, rsrp_dbm: np.float32, trail: np.ndarray
 ) -> float:
     """Serve the sample just observed on `beam`, and return the reward."""
     cost = change_cost(cells, copy.serving, beam, rules.handover_cost, rules.cell_change_cost)
-    if len(trail):
-        mark = trail[copy.step % TRAIL_STEPS]
-        mark.x_m, mark.y_m = copy.x_m, copy.y_m
-        mark.serving_dbm, mark.changed = rsrp_dbm, beam != copy.serving
+    mark_trail(copy, trail, rsrp_dbm, beam != copy.serving)
     copy.serving = beam
     return rsrp_dbm - cost - copy.reference_dbm
 
@@ -160,7 +174,7 @@ def _report(rules: Any, clean: np.ndarray, errors: np.ndarray, out: np.ndarray) 
 
 
 @rule
-def _offer(copy: Any, report: np.ndarray, offered: np.ndarray) -> None:
+def offer(copy: Any, report: np.ndarray, offered: np.ndarray) -> None:
     """List the serving beam, then the strongest others in order. Ties go to the lower beam."""
     # The last step's candidates set a bar that enough beams clear, and that spares most the sort.
     bar = np.float32(np.inf if copy.step else -np.inf)
@@ -181,7 +195,7 @@ def _offer(copy: Any, report: np.ndarray, offered: np.ndarray) -> None:
 
 
 @rule
-def _observe(
+def observe(
     copy: Any, cells: np.ndarray, reports: np.ndarray, offered: np.ndarray, out: np.ndarray
 ) -> None:
     """Write the reports, oldest first, from their ring; then mark the serving beam."""
@@ -217,7 +231,7 @@ def refusal(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> 
 def clean_powers(rules: np.ndarray, table: np.ndarray, state: np.ndarray, out: np.ndarray) -> None:
     """The truth behind each copy's observation, into `out` (copies, N)."""
     for i in range(len(state)):
-        _all_clean(state[i], rules[0], table, out[i])
+        all_clean(state[i], rules[0], table, out[i])
 
 
 @lean_kernel
@@ -259,23 +273,19 @@ def advance(
         result.reward, result.ended = 0.0, False
         if mode != RESET and copy.phase != ENDED:
             beam = offered[i, actions[i, 0]] if offered.shape[1] else actions[i, 0]
-            rsrp_dbm = _clean(copy.rows, copy.weights, rules.recorded, table, beam)
+            rsrp_dbm = clean_power(copy.rows, copy.weights, rules.recorded, table, beam)
             result.reward = _serve(copy, rules, cells, beam, rsrp_dbm, trails[i])
 
     for i in range(len(state)):
         copy = state[i]
         wanted = actions[i, 0] if mode == RESET else ANY_START
         if mode != RESET and copy.phase != ENDED:
-            copy.step += 1
-            copy.sample = min(copy.sample + 1, copy.last_sample)
-            take_step(copy, rules, room_m)
-            if copy.step == copy.steps:
-                copy.phase, results[i].ended = ENDED, True
+            results[i].ended = move(copy, rules, room_m)
         elif wanted != NO_START:
-            _begin(copy, rules, starts, wanted)
+            begin(copy, rules, starts, wanted)
 
     for i in range(len(state)):
-        _locate(state[i], rules, grid)
+        locate(state[i], rules, grid)
 
     for i in range(len(state)):
         copy = state[i]
@@ -285,7 +295,7 @@ def advance(
             latest = reports[i, copy.latest] if history else out[i, :beams]
             # Its rows are asked for between other work: all four at once would stall on memory.
             coming = state[min(i + 1, len(state) - 1)].rows
-            _all_clean(copy, rules, table, clean)
+            all_clean(copy, rules, table, clean)
             prefetch_row(table, coming[0])
             prefetch_row(table, coming[1])
             if rules.deviation_db > 0:
@@ -294,13 +304,13 @@ def advance(
             _report(rules, clean, errors, latest)
             prefetch_row(table, coming[3])
             if copy.step == 0:
-                copy.serving = _strongest(clean)
+                copy.serving = strongest(clean)
                 for age in range(1, history):
                     for beam in range(beams):
                         reports[i, age, beam] = latest[beam]
             if rules.relative:
-                copy.reference_dbm = clean[_strongest(clean)]
+                copy.reference_dbm = clean[strongest(clean)]
             if offered.shape[1]:
-                _offer(copy, latest, offered[i])
-        _observe(copy, cells, reports[i], offered[i], out[i])
+                offer(copy, latest, offered[i])
+        observe(copy, cells, reports[i], offered[i], out[i])
     return -1

@@ -23,6 +23,8 @@ class HandoverSettings:
         candidates: K, to observe and act on the serving beam and the K - 1 strongest others only.
     """
 
+    rewards: ClassVar[tuple[str, ...]] = ("rsrp", "relative")
+
     episode_steps: int = 1000
     history: int = 1
     handover_cost: float = 10.0
@@ -33,7 +35,7 @@ class HandoverSettings:
     def __post_init__(self) -> None:
         checks.fields(self, episode_steps=(1, 10**9), history=(1, 1000), candidates=(2, 4096))
         checks.fields(self, handover_cost=(0.0, 1e6), cell_change_cost=(0.0, 1e6))
-        checks.choice("reward", self.reward, ("rsrp", "relative"))
+        checks.choice("reward", self.reward, self.rewards)
 
     def keywords(self, **changes: Any) -> dict[str, Any]:
         """These settings as keywords for `gym.make`, under `changes`."""
@@ -59,18 +61,30 @@ class HandoverTask(Task[HandoverSettings]):
         return self.settings.candidates or self.beams
 
     @property
+    def procedure_size(self) -> int:
+        """E, how many values follow the reports and the serving beam."""
+        return 0
+
+    @property
     def observation_size(self) -> int:
-        return (self.settings.history + 1) * self.choices
+        return (self.settings.history + 1) * self.choices + self.procedure_size
 
     def reports_dbm(self, observations: np.ndarray) -> np.ndarray:
         """The reports in observations, oldest first: (..., history, choices)."""
-        shape = (*observations.shape[:-1], self.settings.history, self.choices)
-        return level_to_dbm(observations[..., : -self.choices]).reshape(shape)
+        history, choices = self.settings.history, self.choices
+        shape = (*observations.shape[:-1], history, choices)
+        return level_to_dbm(observations[..., : history * choices]).reshape(shape)
 
     def latest_report_dbm(self, observations: np.ndarray) -> np.ndarray:
         """(..., choices)."""
-        return level_to_dbm(observations[..., -2 * self.choices : -self.choices])
+        end = self.settings.history * self.choices
+        return level_to_dbm(observations[..., end - self.choices : end])
 
     def staying_action(self, observations: np.ndarray) -> np.ndarray:
         """The action that keeps the serving beam: that beam, or 0 among candidates."""
-        return observations[..., -self.choices :].argmax(axis=-1)
+        start = self.settings.history * self.choices
+        return observations[..., start : start + self.choices].argmax(axis=-1)
+
+    def procedure_state(self, observations: np.ndarray) -> np.ndarray:
+        """(..., E), what NR procedures append to observations, each value about 0 to 1."""
+        return observations[..., (self.settings.history + 1) * self.choices :]

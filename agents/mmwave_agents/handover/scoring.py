@@ -7,7 +7,7 @@ import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from mmwave_agents.intervals import Estimate, estimate, percentile
-from mmwave_agents.problem import Problem
+from mmwave_agents.problem import Problem, family
 from mmwave_agents.progress import progress
 from mmwave_gym.handover import HandoverTask, HandoverVectorEnv
 from mmwave_gym.handover.optimum import extend_returns, starting_values
@@ -50,6 +50,16 @@ class PlayedWalks:
         """(samples,), the walk of each."""
         return np.repeat(np.arange(len(self.group)), np.diff(self.first))
 
+    @property
+    def steps(self) -> np.ndarray:
+        """(walks,), the samples of each."""
+        return np.diff(self.first)
+
+    @property
+    def returns(self) -> np.ndarray:
+        """(walks,)."""
+        return np.add.reduceat(self.reward, self.first[:-1])
+
     def joined(self, other: "PlayedWalks") -> "PlayedWalks":
         """These walks, and then the `other` ones."""
         arrays = {
@@ -75,12 +85,11 @@ class PlayedWalks:
                 )
         kpis["rsrp_dbm"] = estimate(self.rsrp_dbm, group)
         kpis["rsrp_5th_percentile_dbm"] = percentile(self.rsrp_dbm, 5, group)
-        returns = np.add.reduceat(self.reward, self.first[:-1])
+        returns, steps = self.returns, self.steps
         regret = self.best_return - returns
         kpis["return"] = estimate(returns, self.group)
         kpis["regret"] = estimate(regret, self.group, low=0.0)
         # Regret belongs to whole walks, so its interval cannot come from blocks of one.
-        steps = np.diff(self.first)
         kpis["regret_per_step"] = estimate(regret / steps, self.group, weights=steps, low=0.0)
         return kpis
 
@@ -101,18 +110,27 @@ def walks_for(samples: int, task: HandoverTask) -> int:
     return -(-samples // task.settings.episode_steps)
 
 
+def planned_walks(problem: Problem, episodes: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """The steps of each walk that is to be scored, and a label shared by those of one sequence."""
+    task = problem.task
+    probe: Any = problem.make(getattr(task.settings, "users", 1)).batch
+    walks, records = probe.walks, probe.start_records
+    if isinstance(walks, Tracks):
+        return records["steps"], walks.sequence[records["sample"]]
+    group = np.arange(episodes or max(walks_for(DEFAULT_SAMPLES, task), 2))
+    return np.broadcast_to(task.settings.episode_steps, len(group)), group
+
+
 def play(
     agent: Any, problem: Problem, episodes: int | None, seed: int, *, keep: bool = False
 ) -> PlayedWalks:
     """Walk e is seed + e's first; a recording's are each played once. `keep` logs all beams."""
-    task, settings = problem.task, problem.task.settings
-    probe = problem.make(1).batch
-    walks, records = probe.walks, probe.start_records  # type: ignore[attr-defined]
-    if isinstance(walks, Tracks):
-        steps, group = records["steps"], walks.sequence[records["sample"]]
-    else:
-        group = np.arange(episodes or max(walks_for(DEFAULT_SAMPLES, task), 2))
-        steps = np.broadcast_to(settings.episode_steps, len(group))
+    task = problem.task
+    if family(task) == "nr":
+        raise ValueError(
+            "this needs reports of all beams and handovers that are instant; leave out procedures"
+        )
+    steps, group = planned_walks(problem, episodes)
     samples, width = int(steps.sum()), task.beams if keep else 0
     if samples > MAX_SAMPLES or samples * width > MAX_KEPT_VALUES:
         most = min(MAX_SAMPLES, MAX_KEPT_VALUES // max(width, 1))
