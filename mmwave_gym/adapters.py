@@ -110,6 +110,7 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self.observation_space = batch_space(batch.observation_space, batch.copies)
         self.action_space = batch_space(batch.action_space, batch.copies)
         self._action_shape = (batch.copies, *(batch.action_space.shape or ()))
+        self._action_place = np.s_[:, :] if batch.action_space.shape else np.s_[:, 0]
 
     def reset(self, *, seed: Seed = None, options: Info | None = None) -> tuple[np.ndarray, Info]:
         chosen = np.array((options or {}).get("reset_mask", self.batch.everyone))
@@ -127,7 +128,7 @@ class BatchEnv(VectorEnv[np.ndarray, np.ndarray, np.ndarray]):
         self, actions: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, Info]:
         batch, mode = self.batch, self.autoreset_mode
-        batch.actions[:] = _integers(actions, self._action_shape).reshape(batch.copies, -1)
+        batch.actions[self._action_place] = _integers(actions, self._action_shape)
         restart = mode is AutoresetMode.NEXT_STEP
         observations = batch.advance(batch.actions, STEP_OR_RESTART if restart else STEP)
         reward, ended = batch.result["reward"].copy(), batch.result["ended"].copy()

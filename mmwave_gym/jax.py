@@ -61,8 +61,8 @@ class JaxEnv:
     """
 
     def __init__(self, env_id: str, **keywords: Any) -> None:
-        env = native_vector_env(env_id, 1, **keywords)
-        batch = self._model = env.batch
+        env = self._model = native_vector_env(env_id, 1, **keywords)
+        batch = env.batch
         self.task, self.autoreset_mode = env.task, env.autoreset_mode
         self.render_mode = env.render_mode
         self.observation_space, self.action_space = batch.observation_space, batch.action_space
@@ -73,13 +73,13 @@ class JaxEnv:
 
         # This also compiles the kernels, which must not wait until XLA calls them.
         observations, info = env.reset(seed=0)
-        columns = {"observation": observations} | {k: v for k, v in info.items() if k[0] != "_"}
-        if self.autoreset_mode is AutoresetMode.SAME_STEP:
-            columns["final_obs"] = observations
-        # Each output costs a microsecond, so all fields of the result share one, a word each.
+        # Each output costs time, so all fields of the result share one, a word each.
         fields = [(name, batch.result[name].dtype.kind) for name in batch.result_dtype.names or ()]
         self._words = np.dtype([(name, "f4" if kind == "f" else "i4") for name, kind in fields])
-        columns["result"] = np.zeros((1, len(fields)), np.int32)
+        columns = {"observation": observations, "result": np.zeros((1, len(fields)), np.int32)}
+        columns |= {name: column for name, column in info.items() if name[0] != "_"}
+        if self.autoreset_mode is AutoresetMode.SAME_STEP:
+            columns["final_obs"] = observations
         self._columns = {
             name: jax.ShapeDtypeStruct(c.shape[1:], jax.dtypes.canonicalize_dtype(c.dtype))
             for name, c in columns.items()
@@ -87,10 +87,10 @@ class JaxEnv:
 
         again = {"source": batch.source, "split": batch.split, "privileged": batch.privileged}
         again |= {"render_mode": self.render_mode, **self.task.settings.keywords()}
-        self._vector_of = lru_cache(8)(lambda copies: native_vector_env(env_id, copies, **again))
+        self._host_of = lru_cache(8)(lambda n: _Host(native_vector_env(env_id, n, **again), self))
         self._lock = threading.Lock()
         self._reset = jax.jit(self._traced_reset)
-        self._step = jax.jit(partial(self._call, self._host_step))
+        self._step = jax.jit(partial(self._call, _Host.step))
 
     def reset(self, seed: int | jax.Array) -> tuple[State, TimeStep]:
         """Begin the episodes of an integer or a PRNG key. `jax.random.key(s)` counts as s."""
@@ -116,8 +116,9 @@ class JaxEnv:
     def render(self, state: State) -> np.ndarray:
         """A picture of one state, outside `jit`."""
         self._check(state)
-        self._lend(self._model, [np.array(array) for array in state.arrays])
-        return draw(self._model, self.render_mode, 0)
+        host = _Host(self._model, self)
+        host.lend([np.array(array) for array in state.arrays])
+        return draw(host.batch, self.render_mode, 0)
 
     def _check(self, state: State) -> None:
         if not isinstance(state, State) or state.owner != self._owner:
@@ -136,22 +137,17 @@ class JaxEnv:
                 f"{seed.shape}; for a batch, use jax.vmap(env.reset)"
             )
         blank = tuple(np.frombuffer(array.tobytes(), np.uint8) for array in self._blank.values())
-        return self._call(_host_reset, blank, seed)
+        return self._call(_Host.reset, blank, seed)
 
-    def _call(self, host: Any, arrays: tuple[Any, ...], given: Any) -> tuple[State, TimeStep]:
-        """Have `host(batch, given)` advance a batch that holds these arrays."""
-        count = len(arrays)
+    def _call(self, work: Any, arrays: tuple[Any, ...], given: Any) -> tuple[State, TimeStep]:
+        """Have `work(host, given)` advance a batch that holds these arrays."""
+        count, row_bytes = len(arrays), arrays[0].size
 
         def callback(_: Any, buffers: Any, *inputs: Any) -> None:
             outputs = [buffer.__array__() for buffer in buffers]
-            if copies := outputs[0].size // outputs[0].shape[-1]:
-                out = dict(zip(self._columns, outputs[count:], strict=True))
+            if copies := outputs[0].size // row_bytes:
                 with self._lock:
-                    env = self._vector_of(copies)
-                    self._lend(env.batch, outputs[:count])
-                    env.batch.destination = out["observation"].reshape(copies, -1)
-                    observations = host(env.batch, inputs[-1].__array__().reshape(copies, -1))
-                    self._report(env, observations, out)
+                    self._host_of(copies).run(work, inputs[-1].__array__(), outputs)
 
         # XLA copies an aliased input that is used again, so that a step is pure.
         outputs = buffer_callback(
@@ -171,44 +167,56 @@ class JaxEnv:
         info |= columns
         observation, reward, ended = info.pop("observation"), info.pop("reward"), info.pop("ended")
         info["refused"] = jnp.isnan(reward)
-        if self._model.truncates:
+        if self._model.batch.truncates:
             return TimeStep(observation, reward, jnp.array(False), ended != 0, info)
         return TimeStep(observation, reward, ended != 0, jnp.array(False), info)
 
-    def _lend(self, batch: Batch, arrays: list[np.ndarray]) -> None:
-        for (name, blank), data in zip(self._blank.items(), arrays, strict=True):
-            setattr(batch, name, np.ndarray((batch.copies, *blank.shape[1:]), blank.dtype, data))
 
-    def _host_step(self, batch: Batch, actions: np.ndarray) -> np.ndarray:
-        batch.actions[...] = actions
-        mode = STEP if self.autoreset_mode is AutoresetMode.DISABLED else STEP_OR_RESTART
-        try:
-            return batch.advance(batch.actions, mode)
-        except (ValueError, ResetNeeded):
-            refused = refusals(batch.state, batch.actions, batch.choices, mode)
-            return _advance_all_but(batch, refused)
+class _Host:
+    """A batch that works on XLA's buffers, which have an axis for each `vmap`."""
 
-    def _report(self, env: BatchEnv, observations: np.ndarray, out: dict[str, np.ndarray]) -> None:
-        batch = env.batch
-        np.ndarray(batch.copies, self._words, out["result"])[...] = batch.result
-        for name, column in env.info_of(batch.everyone).items():
-            if name in out:
-                _put(out[name], column)
-        if "final_obs" in out:
-            _put(out["final_obs"], observations)
-            if np.count_nonzero(batch.result["ended"]):
+    def __init__(self, env: BatchEnv, owner: JaxEnv) -> None:
+        self.env, self.batch = env, env.batch
+        self._layouts = [
+            (name, (env.num_envs, *blank.shape[1:]), blank.dtype)
+            for name, blank in owner._blank.items()
+        ]
+        self._words, self._names = owner._words, list(owner._columns)[2:]
+        self._observed = env.observation_space.shape
+        self._mode = STEP if owner.autoreset_mode is AutoresetMode.DISABLED else STEP_OR_RESTART
+
+    def lend(self, arrays: list[np.ndarray]) -> None:
+        for place, (name, shape, dtype) in enumerate(self._layouts):
+            setattr(self.batch, name, np.ndarray(shape, dtype, arrays[place]))
+
+    def run(self, work: Any, given: np.ndarray, outputs: list[np.ndarray]) -> None:
+        """Fill the outputs: the state's arrays, the observations, the result, and then `info`."""
+        batch, count = self.batch, len(self._layouts)
+        self.lend(outputs)
+        destination = batch.destination = outputs[count].reshape(self._observed)
+        observations = work(self, given)
+        np.ndarray(batch.copies, self._words, outputs[count + 1])[...] = batch.result
+        if self._names:
+            info = self.env.info_of(batch.everyone) | {"final_obs": observations}
+            for name, out in zip(self._names, outputs[count + 2 :], strict=True):
+                out.reshape(info[name].shape)[...] = info[name]
+            if "final_obs" in self._names and np.count_nonzero(batch.result["ended"]):
                 observations = batch.restart(batch.result["ended"])
-        if observations is not batch.destination:
-            _put(out["observation"], observations)
+        if observations is not destination:
+            destination[...] = observations
 
+    def reset(self, halves: np.ndarray) -> np.ndarray:
+        high, low = halves.reshape(-1, 2).T
+        return self.batch.reset(high.astype(np.uint64) << 32 | low)
 
-def _host_reset(batch: Batch, halves: np.ndarray) -> np.ndarray:
-    return batch.reset(halves[:, 0].astype(np.uint64) << 32 | halves[:, 1])
-
-
-def _put(out: np.ndarray, column: np.ndarray) -> None:
-    """Write a row for each copy into an output that has an axis for each `vmap`."""
-    out.reshape(column.shape)[...] = column
+    def step(self, actions: np.ndarray) -> np.ndarray:
+        batch = self.batch
+        batch.actions.ravel()[...] = actions.ravel()
+        try:
+            return batch.advance(batch.actions, self._mode)
+        except (ValueError, ResetNeeded):
+            refused = refusals(batch.state, batch.actions, batch.choices, self._mode)
+            return _advance_all_but(batch, refused)
 
 
 def _advance_all_but(batch: Batch, refused: np.ndarray) -> np.ndarray:
