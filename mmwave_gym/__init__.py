@@ -11,11 +11,11 @@ if TYPE_CHECKING:
     from mmwave_gym.nr.parallel import parallel_env
     from mmwave_gym.nr.settings import Procedures
     from mmwave_gym.radio.measured_pattern import AntennaPattern
+    from mmwave_gym.radio.pattern_files import load_pattern
     from mmwave_gym.radio.ssb import coherence_time_s, sweep_time_s
-    from mmwave_gym.sources.pattern_files import load_pattern
     from mmwave_gym.sources.readers import load_recording
+    from mmwave_gym.sources.readers.routes import load_routes
     from mmwave_gym.sources.recording import Recording
-    from mmwave_gym.sources.route_files import load_routes
     from mmwave_gym.sources.routes import Routes
     from mmwave_gym.sources.traced import from_deepmimo, from_sionna
 
@@ -50,10 +50,10 @@ __getattr__, __dir__ = lazy_exports(
         "nr.settings": ["Procedures"],
         "radio.measured_pattern": ["AntennaPattern"],
         "radio.ssb": ["coherence_time_s", "sweep_time_s"],
-        "sources.pattern_files": ["load_pattern"],
+        "radio.pattern_files": ["load_pattern"],
         "sources.readers": ["load_recording"],
         "sources.recording": ["Recording"],
-        "sources.route_files": ["load_routes"],
+        "sources.readers.routes": ["load_routes"],
         "sources.routes": ["Routes"],
         "sources.traced": ["from_deepmimo", "from_sionna"],
     },

@@ -6,6 +6,9 @@ from numbers import Integral, Real
 
 import numpy as np
 
+# The most that any table of a user's may hold.
+MAX_VALUES = 2_000_000_000
+
 
 def integer(name: str, value: object, low: int, high: int) -> int:
     """A whole number from `low` to `high`, both included."""

@@ -131,7 +131,7 @@ def _station(entry: dict[str, Any], city: City, folder: Path) -> Station:
 
 
 def _pattern(given: Any, folder: Path) -> AntennaPattern:
-    from mmwave_gym.sources.pattern_files import load_pattern
+    from mmwave_gym.radio.pattern_files import load_pattern
 
     options = given if isinstance(given, dict) else {"path": given}
     with _within("pattern"):

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwave_gym import checks
+from mmwave_gym.checks import MAX_VALUES
 from mmwave_gym.fingerprints import digest
 from mmwave_gym.radio.constants import FLOOR_DBM
 from mmwave_gym.sources.source import SPLITS
 
 MAX_BEAMS = 4096
-MAX_VALUES = 2_000_000_000
 _FEWEST_SEQUENCES = 5
 
 

@@ -6,10 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwave_gym import checks
+from mmwave_gym.checks import MAX_VALUES
 from mmwave_gym.city.buildings import MAX_CITY_WIDTH_M, City
 from mmwave_gym.city.scenario import Scenario
 from mmwave_gym.files import PathLike
-from mmwave_gym.sources.recording import MAX_VALUES, Recording
+from mmwave_gym.sources.recording import Recording
 
 COORDINATES = ("metres", "degrees")
 MAX_POINTS = 50_000_000

@@ -62,7 +62,7 @@ def _as_pattern(given: Any) -> AntennaPattern:
         return given
     if saved := AntennaPattern.from_text(given):
         return saved
-    from mmwave_gym.sources.pattern_files import load_pattern
+    from mmwave_gym.radio.pattern_files import load_pattern
 
     return load_pattern(given)
 

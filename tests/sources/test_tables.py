@@ -10,7 +10,7 @@ import pyarrow.parquet
 import pytest
 
 from mmwave_gym import load_recording
-from mmwave_gym.sources import tables
+from mmwave_gym.tables import table as tables
 
 AWKWARD = Path(__file__).with_name("awkward")
 EXPECTED = np.loadtxt(AWKWARD / "expected.csv", np.float32, delimiter=",")

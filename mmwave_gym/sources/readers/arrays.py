@@ -16,6 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from mmwave_gym.checks import MAX_VALUES
 from mmwave_gym.sources.readers.options import (
     FORMAT_KEY,
     Options,
@@ -24,7 +25,7 @@ from mmwave_gym.sources.readers.options import (
     require_known_format,
 )
 from mmwave_gym.sources.readers.power import store_db
-from mmwave_gym.sources.recording import MAX_VALUES, check_table
+from mmwave_gym.sources.recording import check_table
 
 SUFFIXES = (".npy", ".npz", ".mat")
 _BLOCK_VALUES = 1_000_000

@@ -7,7 +7,7 @@ import numpy as np
 from mmwave_gym.sources.readers import columns
 from mmwave_gym.sources.readers.columns import NAMES_A_BEAM, NO_POWER, Roles, words
 from mmwave_gym.sources.readers.options import listed
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 _KINDS_OF_MEASURE = re.compile(r"\b(ss|sss|pss|csi|dmrs|rssi|rsrq|sinr|snr|cqi|nrx|mean|max|avg)\b")
 # Received power in dBm lies below this, and times, counts and most coordinates do not.

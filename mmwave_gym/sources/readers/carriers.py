@@ -6,7 +6,7 @@ import re
 import numpy as np
 
 from mmwave_gym.sources.readers.columns import squashed
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 _SCALES = {"ghz": 1e9, "mhz": 1e6, "khz": 1e3, "hz": 1.0}
 # A scanner logs the frequency of the SSB, which is seldom a round number.

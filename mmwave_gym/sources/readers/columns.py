@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmwave_gym.sources.readers.options import Options, absent, listed, lookup
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 # Each pattern matches a whole name, in lower case and with nothing but its letters and digits.
 # Where a role has several, the first that matches a column wins.

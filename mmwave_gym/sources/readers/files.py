@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from mmwave_gym.checks import MAX_VALUES
 from mmwave_gym.files import PathLike
 from mmwave_gym.sources.readers import arrays
 from mmwave_gym.sources.readers.options import Options, Part, is_path, listed, lookup
 from mmwave_gym.sources.readers.power import require_plain_db
-from mmwave_gym.sources.recording import MAX_VALUES, Recording
+from mmwave_gym.sources.recording import Recording
 
 _OTHER_FORMATS = (
     ".xlsx",
@@ -87,7 +88,7 @@ def _read(path: Path, options: Options) -> Part:
         raise ValueError(f"{path} is not read; save it as .npy, .npz, .mat, .parquet or .csv")
     # Arrow is imported only when there is a table to read.
     from mmwave_gym.sources.readers import columns, long, wide
-    from mmwave_gym.sources.tables import open_table
+    from mmwave_gym.tables.table import open_table
 
     table = open_table(path)
     roles = columns.Roles.of(table, options)
@@ -106,7 +107,7 @@ def _label(keyword: str, parts: list[Part], options: Options) -> Any:
     path = Path(given).expanduser()
     if path.suffix.lower() in arrays.SUFFIXES:
         return arrays.read_labels(keyword, path)
-    from mmwave_gym.sources.tables import read_columns
+    from mmwave_gym.tables.table import read_columns
 
     found = read_columns(path)
     names = [name] if (name := lookup(keyword, [*found])) else list(found)

@@ -18,7 +18,7 @@ from mmwave_gym.sources.readers.rows import (
 )
 from mmwave_gym.sources.readers.scans import scans_by_time
 from mmwave_gym.sources.recording import MAX_BEAMS, check_table, numbered
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 
 def is_long(table: Table, roles: Roles, options: Options) -> bool:

@@ -12,7 +12,7 @@ from mmwave_gym.sources.readers.carriers import on_carrier
 from mmwave_gym.sources.readers.columns import Roles
 from mmwave_gym.sources.readers.options import Options, listed
 from mmwave_gym.sources.readers.power import store_db
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 MAX_LONG_ROWS = 50_000_000
 _SECONDS = {"ms": 1e-3, "milliseconds": 1e-3, "us": 1e-6, "ns": 1e-9}

@@ -24,7 +24,7 @@ from mmwave_gym.sources.readers.rows import (
     whole,
 )
 from mmwave_gym.sources.recording import check_table, numbered
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 _CELL_THEN_BEAM = re.compile(r"\D*\b(cell|pci|bs|gnb|site|station|trp|c) (\d+) \D*\d+\D*")
 _CELL_ALONE = re.compile(r"\D*\b(cell|pci) (\d+)\D*")

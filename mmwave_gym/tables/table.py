@@ -21,10 +21,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from mmwave_gym.checks import MAX_VALUES
 from mmwave_gym.files import PathLike
-from mmwave_gym.sources import table_values
-from mmwave_gym.sources.recording import MAX_VALUES
-from mmwave_gym.sources.table_layout import find_layout
+from mmwave_gym.tables import spelling
+from mmwave_gym.tables.layout import find_layout
 
 MAX_TEXT_BYTES = 20_000_000_000
 MAX_LINE_CHARACTERS = 2_000_000
@@ -73,25 +73,25 @@ class Rows:
     def numbers(self, name: str) -> np.ndarray:
         """float64, NaN where missing."""
         with self.reading(name):
-            return table_values.numbers(self.columns[name], self.table.decimals.get(name, "."))
+            return spelling.numbers(self.columns[name], self.table.decimals.get(name, "."))
 
     def labels(self, name: str) -> np.ndarray:
         """`numbers` if the column holds numbers, and otherwise text, "" where missing."""
         if name in self.table.numeric:
             return self.numbers(name)
         with self.reading(name):
-            text = table_values.texts(self.columns[name]).fill_null("").dictionary_encode()
+            text = spelling.texts(self.columns[name]).fill_null("").dictionary_encode()
         words = [word[:_LONGEST_LABEL] for word in text.dictionary.to_pylist()]
         return np.array(words, str)[text.indices.to_numpy()]
 
     def seconds(self, name: str, date: str | None = None) -> np.ndarray:
         """Clock times as float64 seconds, NaN where missing. `date` names a column of dates."""
         with self.reading(name):
-            moments = table_values.texts(self.columns[name])
+            moments = spelling.texts(self.columns[name])
             if date is not None:
-                days = table_values.texts(self.columns[date])
+                days = spelling.texts(self.columns[date])
                 moments = pc.binary_join_element_wise(days, moments, " ")
-            return table_values.seconds(moments)
+            return spelling.seconds(moments)
 
     def place(self, row: int) -> str:
         return f"{self.table.path}, {self.table.row_word} {self.lines[row]:,}"
@@ -100,7 +100,7 @@ class Rows:
     def reading(self, name: str) -> Iterator[None]:
         try:
             yield
-        except table_values.BadValueError as error:
+        except spelling.BadValueError as error:
             value = self.columns[name][error.row].as_py()
             raise ValueError(
                 f"{self.place(error.row)}, column {name!r}: {value!r:.60} {error}"
@@ -287,7 +287,7 @@ class _Text(Table):
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
                     include_columns=list(dict.fromkeys(names)),
-                    null_values=table_values.MISSING,
+                    null_values=spelling.MISSING,
                     strings_can_be_null=True,
                     check_utf8=False,
                 ),

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import clevercsv
 import numpy as np
 
-from mmwave_gym.sources.table_values import decimal_marks, is_missing, is_number
+from mmwave_gym.tables.spelling import decimal_marks, is_missing, is_number
 
 MAX_COLUMNS = 50_000
 _SAMPLED_CELLS = 20_000

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from mmwave_gym.sources.tables import Table
+from mmwave_gym.tables.table import Table
 
 
 def words(heading: str) -> set[str]:

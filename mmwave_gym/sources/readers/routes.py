@@ -7,10 +7,10 @@ import numpy as np
 
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
-from mmwave_gym.sources.fcd import KINDS, FloatingCarData
-from mmwave_gym.sources.headings import named, only, with_word, words
+from mmwave_gym.sources.readers.fcd import KINDS, FloatingCarData
 from mmwave_gym.sources.routes import COORDINATES, Routes
-from mmwave_gym.sources.tables import Rows, Table, open_table
+from mmwave_gym.tables.headings import named, only, with_word, words
+from mmwave_gym.tables.table import Rows, Table, open_table
 
 _USERS = (
     "id uid user ue imsi imei device node agent object name vehicle veh car taxi bus person "

@@ -11,8 +11,8 @@ import numpy as np
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
 from mmwave_gym.radio.measured_pattern import MAX_BEAMS, MAX_VALUES, AntennaPattern
-from mmwave_gym.sources.headings import listed, named, only, with_word, words
-from mmwave_gym.sources.tables import Table, open_table
+from mmwave_gym.tables.headings import listed, named, only, with_word, words
+from mmwave_gym.tables.table import Table, open_table
 
 MAX_FILE_BYTES = 200_000_000
 _IDEAL_PEAK_DBI = 20.0
