@@ -17,7 +17,7 @@ from mmwave_gym.sources.source import (
     Tracks,
     settings_and_source,
 )
-from mmwave_gym.threads import in_slices, thread_count
+from mmwave_gym.threads import thread_count
 
 # How many values of power a kernel gets through while a thread wakes, and the fewest worth one.
 _VALUES_PER_WAKE = 8_000
@@ -34,12 +34,13 @@ class HandoverBatch(Batch):
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
     rules_dtype: ClassVar[np.dtype] = kernel.RULES
+    # About how many times as long as the handover kernel's a step takes.
+    _effort: ClassVar[int] = 1
     mutable: ClassVar[tuple[str, ...]] = ("state", "_reports", "_offered", "_trails")
     _derived: ClassVar[tuple[str, ...]] = ("walks", "start_records", "_constants", "_scratches")
 
     task: HandoverTask
     source: HandoverSource
-    _constants: tuple[np.ndarray, ...]
 
     def __init__(
         self,
@@ -102,7 +103,7 @@ class HandoverBatch(Batch):
             self.start_records,
             np.array(self.task.cells, np.int32),
         )
-        useful = self.copies * self.task.beams // _VALUES_PER_THREAD
+        useful = self.copies * self.task.beams * self._effort // _VALUES_PER_THREAD
         threads = max(min(thread_count(), useful, self.copies), 1)
         width = self.task.beams + -self.task.beams % 4
         self._scratches = [
@@ -122,25 +123,23 @@ class HandoverBatch(Batch):
         return isinstance(self.walks, Tracks)
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
-        out = np.empty(self._observed_shape, np.float32)
+        out = self._room(self._observed_shape)
         arrays = self.state, self._reports, self._offered, self._trails, self.result, actions, out
-        arguments = self._constants + arrays + (self._scratches[0], mode)
-        if self._compiled is None:
-            self._compiled = entry_point(kernel.advance, arguments)
-        if len(self._scratches) == 1:
-            refused = self._compiled(*arguments)
-        elif (refused := kernel.refusal(self.state, actions, self.task.choices, mode)) < 0:
-            self._advance_in_slices(arrays, mode)
-        if refused >= 0:
-            raise self._refusal(refused, actions)
+        self._call(kernel.advance, arrays, actions, mode)
         return out
 
-    def _advance_in_slices(self, arrays: tuple[np.ndarray, ...], mode: int) -> None:
-        def work(part: int, rows: slice) -> None:
-            own = (array[rows] for array in arrays)
-            self._compiled(*self._constants, *own, self._scratches[part], mode)
-
-        in_slices(work, self.copies, len(self._scratches), _VALUES_PER_WAKE // self.task.beams)
+    def _call(
+        self, advance: Any, arrays: tuple[np.ndarray, ...], actions: np.ndarray, mode: int
+    ) -> None:
+        arguments = self._constants + arrays + (self._scratches[0], mode)
+        if self._compiled is None:
+            self._compiled = entry_point(advance, arguments)
+        if len(self._scratches) == 1:
+            refused = self._compiled(*arguments)
+        else:
+            refused = self._in_slices(arrays, actions, mode, _VALUES_PER_WAKE // self.task.beams)
+        if refused >= 0:
+            raise self._refusal(refused, actions)
 
     def true_power_dbm(self) -> np.ndarray:
         """(copies, N) float32, at each copy's present sample."""

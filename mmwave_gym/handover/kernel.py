@@ -59,8 +59,7 @@ TRAIL = np.dtype(
     align=True,
 )
 
-STATE_FIELDS: list[Any] = [
-    *EPISODE_FIELDS,
+USER_FIELDS: list[Any] = [
     ("serving", np.int32),
     *WALKER_FIELDS,
     ("step", np.int64),
@@ -73,7 +72,7 @@ STATE_FIELDS: list[Any] = [
     ("latest", np.int32),  # the slot of the latest report in their ring
     ("reference_dbm", np.float32),  # subtracted from the reward
 ]
-STATE = np.dtype(STATE_FIELDS, align=True)
+STATE = np.dtype([*EPISODE_FIELDS, *USER_FIELDS], align=True)
 
 RESULT = np.dtype(RESULT_FIELDS, align=True)
 
@@ -219,12 +218,6 @@ def observe(
         for beam in range(beams):
             marks[beam] = 0
         marks[copy.serving] = 1
-
-
-@lean_kernel
-def refusal(state: np.ndarray, actions: np.ndarray, choices: int, mode: int) -> int:
-    """What `advance` would return, for a batch that is to be advanced in slices."""
-    return first_refused(state, actions, choices, mode)
 
 
 @lean_kernel

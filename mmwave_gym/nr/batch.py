@@ -1,6 +1,7 @@
 """A batch of handover episodes under NR procedures: the arrays that the kernel works on."""
 
 import math
+from dataclasses import fields
 from numbers import Integral
 from typing import Any
 
@@ -10,8 +11,6 @@ from gymnasium import spaces
 from mmwave_gym import checks
 from mmwave_gym.batch import MAX_OBSERVED_VALUES, Seed
 from mmwave_gym.handover.batch import HandoverBatch
-from mmwave_gym.handover.kernel import refusal
-from mmwave_gym.jit import entry_point
 from mmwave_gym.nr import kernel, records
 from mmwave_gym.nr.events import Event, read_log
 from mmwave_gym.nr.reports import layout_of
@@ -19,12 +18,10 @@ from mmwave_gym.nr.settings import MAX_USERS, MODES, NRSettings, Procedures, fil
 from mmwave_gym.nr.sharing import CELL
 from mmwave_gym.nr.task import FULL_LOAD, NRTask
 from mmwave_gym.sources.mobility import MOBILITIES
-from mmwave_gym.sources.source import HANDOVER_SOURCES, settings_and_source
-from mmwave_gym.threads import in_slices
+from mmwave_gym.sources.source import HANDOVER_SOURCES, UnknownSettingError, settings_and_source
 
 _CITY_FADING_DB, _CITY_BLOCKAGES_PER_S = 2.0, 0.1
 _SHORTEST_INDICATION_PERIOD_US = 10_000  # TS 38.133 8.1.6
-_VALUES_PER_WAKE = 8_000
 # The seeds of a crowd's users are this far apart, so that crowds seeded 0 and 1 share no walk.
 _SEED_STRIDE = 0x9E3779B97F4A7C15
 
@@ -38,8 +35,9 @@ class NRBatch(HandoverBatch):
     state_dtype = records.STATE
     result_dtype = records.RESULT
     rules_dtype = records.RULES
+    _effort = 2
     mutable = (*HandoverBatch.mutable, "_links", "_totals", "_windows", "_events")
-    _derived = (*HandoverBatch._derived, "_networks")
+    _derived = (*HandoverBatch._derived, "_network")
 
     task: NRTask
 
@@ -62,6 +60,11 @@ class NRBatch(HandoverBatch):
         self._events = np.zeros((self.copies, event_log), records.EVENT)
 
     def _source_and_task(self, source: Any, keywords: dict[str, Any]) -> tuple[Any, Any]:
+        for name in keywords.keys() & {field.name for field in fields(Procedures)}:
+            raise UnknownSettingError(
+                f"{name} is a setting of the procedures: pass "
+                f"procedures={{{name!r}: {keywords[name]!r:.80}}}"
+            )
         if isinstance(source, str) and source != "recorded":
             period_ms = Procedures.read(keywords.get("procedures", True)).ssb_period_ms
             keywords = {"step_s": period_ms / 1000, **keywords}
@@ -88,7 +91,7 @@ class NRBatch(HandoverBatch):
         layout = layout_of(self.task.cells)
         _describe_procedures(self._constants[0], self.task, layout)
         self._constants += (*layout[1:], np.zeros(1, records.RESULT))
-        self._networks = [np.zeros(self.task.cell_count, CELL) for _ in self._scratches]
+        self._network = np.zeros(self.task.cell_count, CELL)
 
     def _seed(self, seed: Seed, chosen: np.ndarray) -> None:
         users = self.task.settings.users
@@ -98,33 +101,16 @@ class NRBatch(HandoverBatch):
         super()._seed(seed, chosen)
 
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
-        out = np.empty(self._observed_shape, np.float32)
-        arrays = (
-            *(self.state, self._links, self._totals, self._windows, self._events, self._reports),
-            *(self._offered, self._trails, self.result, actions, out),
-        )
-        arguments = (*self._constants, *arrays, self._scratches[0], self._networks[0], mode)
-        both = kernel.EACH_USER | kernel.SHARING
-        if self._compiled is None:
-            self._compiled = entry_point(kernel.advance, (*arguments, both))
-        if len(self._scratches) == 1:
-            refused = self._compiled(*arguments, both)
-        elif (refused := refusal(self.state, actions, self.task.choices, mode)) < 0:
-            passes = both if self.task.settings.users == 1 else kernel.EACH_USER
-
-            def work(part: int, rows: slice) -> None:
-                own = (*(array[rows] for array in arrays), self._scratches[part])
-                self._compiled(*self._constants, *own, self._networks[part], mode, passes)
-
-            in_slices(work, self.copies, len(self._scratches), _VALUES_PER_WAKE // self.task.beams)
-            if passes != both:
-                self._compiled(*arguments, kernel.SHARING)
-        if refused >= 0:
-            raise self._refusal(refused, actions)
+        out, state, links = self._room(self._observed_shape), self.state, self._links
+        arrays = state, links, self._totals, self._offered, self.result, out
+        others = self._windows, self._events, self._reports, self._trails, actions
+        self._call(kernel.advance, arrays + others, actions, mode)
+        if self.task.settings.users > 1:
+            kernel.share(self._constants[0], self._constants[5], *arrays, self._network)
         return out
 
     def true_power_dbm(self) -> np.ndarray:
-        rules, table, *_, cells = self._constants[:6]
+        rules, table, cells = self._constants[0], self._constants[1], self._constants[5]
         power_dbm = np.empty((self.copies, self.task.beams), np.float32)
         kernel.true_powers(rules, table, cells, self.state, self._links, power_dbm)
         return power_dbm
@@ -132,6 +118,7 @@ class NRBatch(HandoverBatch):
     def truth(self) -> dict[str, np.ndarray]:
         return super().truth() | {
             "sinr_db": 10 * np.log10(np.maximum(self.state["sinr"], 1e-30)),
+            "filtered_dbm": self._links["filtered_dbm"].copy(),
             "connected": self.state["connection"] == records.CONNECTED,
         }
 
@@ -142,10 +129,6 @@ class NRBatch(HandoverBatch):
         if self._events.shape[1] == 0:
             raise ValueError("no events are kept; make the environment with event_log=1000")
         return read_log(self._events[copy], self.state[copy]["logged"], self.task.cells)
-
-    def terminal_filter_dbm(self) -> np.ndarray:
-        """(copies, cells): each terminal's own L3-filtered measurements."""
-        return self._links["filtered_dbm"].copy()
 
 
 def _describe_procedures(rules: np.ndarray, task: NRTask, layout: records.Layout) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from mmwave_gym.handover.kernel import clean_power
-from mmwave_gym.jit import rule
+from mmwave_gym.nr.compiled import inner_rule
 from mmwave_gym.nr.records import NEVER, Layout, User
 from mmwave_gym.radio.noise import fold, normal, uniform
 
@@ -21,7 +21,7 @@ _NEPERS_PER_DB = math.log(10) / 10
 _LEAD_IN = 5
 
 
-@rule
+@inner_rule
 def begin_channel(user: User) -> None:
     rules = user.rules
     user.copy.knot = -1
@@ -32,7 +32,7 @@ def begin_channel(user: User) -> None:
         link.blocked_until_us = -lead_in_us if rules.blockages_per_s > 0 else NEVER
 
 
-@rule
+@inner_rule
 def _blockage_db(copy: Any, rules: Any, link: Any, cell: int) -> float:
     """Clear and blocked spells alternate, each of exponential length. The loss ramps in dB."""
     while copy.now_us >= link.blocked_until_us:
@@ -48,25 +48,25 @@ def _blockage_db(copy: Any, rules: Any, link: Any, cell: int) -> float:
     return rules.blockage_db * min(inside_us / max(rules.blockage_ramp_us, 1), 1.0)
 
 
-@rule
+@inner_rule
 def with_gain(clean_dbm: Any, gain_db: Any, floor_dbm: Any) -> np.float32:
     """A beam that is not heard stays on the floor."""
     return max(clean_dbm + gain_db, floor_dbm) if clean_dbm > floor_dbm else floor_dbm
 
 
-@rule
+@inner_rule
 def power_dbm(user: User, beam: int) -> np.float32:
     copy, rules = user.copy, user.rules
     clean_dbm = clean_power(copy.rows, copy.weights, rules.recorded, user.table, beam)
     return with_gain(clean_dbm, user.links[user.cells[beam]].gain_db, rules.floor_dbm)
 
 
-@rule
+@inner_rule
 def _milliwatts(dbm: np.float32) -> np.float32:
     return np.exp(dbm * np.float32(_NEPERS_PER_DB))
 
 
-@rule
+@inner_rule
 def sample_channel(user: User, layout: Layout) -> None:
     """Each link's gain and interference at the present time and place."""
     copy, rules, links = user.copy, user.rules, user.links
@@ -100,7 +100,7 @@ def sample_channel(user: User, layout: Layout) -> None:
     copy.interference_mw = total_mw
 
 
-@rule
+@inner_rule
 def tune(user: User, beam: int) -> None:
     """Make `beam` the serving one, and find its RSRP and SINR."""
     copy = user.copy

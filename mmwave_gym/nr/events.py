@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mmwave_gym.jit import rule
+from mmwave_gym.nr.compiled import inner_rule
 from mmwave_gym.nr.records import User
 from mmwave_gym.nr.settings import MODES
 
@@ -18,10 +18,10 @@ T310_START, T310_STOP, LINK_FAILURE, HANDOVER_FAILURE, REESTABLISHED, IGNORED = 
 # A handover's cause is the mode that triggered it.
 CAUSES = (
     *MODES,
-    *("request", "out_of_sync", "in_sync", "execution", "coverage", "too_late", "t304"),
+    *("request", "out_of_sync", "in_sync", "execution", "no_better_cell", "too_late", "t304"),
     *("cell_selection", "preparation", "outage", "replaced"),
 )
-REQUEST, OUT_OF_SYNC, IN_SYNC, BY_EXECUTION, COVERAGE, TOO_LATE, T304 = range(3, 10)
+REQUEST, OUT_OF_SYNC, IN_SYNC, BY_EXECUTION, NO_BETTER_CELL, TOO_LATE, T304 = range(3, 10)
 CELL_SELECTION, IN_PREPARATION, IN_OUTAGE, REPLACED = range(10, 14)
 
 
@@ -37,7 +37,7 @@ class Event(NamedTuple):
     to_beam: int
 
 
-@rule
+@inner_rule
 def log(user: User, kind: int, cause: int, old: int, new: int) -> None:
     if len(user.events):
         event = user.events[user.copy.logged % len(user.events)]

@@ -6,21 +6,20 @@ import numpy as np
 
 from mmwave_gym.episodes import ANY_START, NO_START, RESET, RUNNING, STEP_OR_RESTART, first_refused
 from mmwave_gym.handover import kernel as handover
-from mmwave_gym.jit import lean_kernel, rule
+from mmwave_gym.jit import lean_kernel
 from mmwave_gym.nr import channel, protocol, reports, sharing
+from mmwave_gym.nr.compiled import inner_rule
 from mmwave_gym.nr.records import EXECUTING, NEVER, REESTABLISHING, Layout, User
 from mmwave_gym.nr.task import STATUS
 from mmwave_gym.prefetch import prefetch_row
 from mmwave_gym.radio.noise import fold
 from mmwave_gym.radio.noise_rows import fill_normals
 
-# The passes that a call is to make. A crowd's first can be cut into slices, and its second cannot.
-EACH_USER, SHARING = 1, 2
 SCRATCH_ROWS = 5
 _STATUS_SIZE = len(STATUS)
 
 
-@rule
+@inner_rule
 def _add_gains(rules: Any, cells: np.ndarray, links: np.ndarray, power_dbm: np.ndarray) -> None:
     for beam in range(len(power_dbm)):
         gain_db = links[cells[beam]].gain_db
@@ -42,7 +41,7 @@ def true_powers(
         _add_gains(rules[0], cells, links[i], out[i])
 
 
-@rule
+@inner_rule
 def _measure(
     user: User, layout: Layout, coming: Any, ring: np.ndarray, scratch: np.ndarray
 ) -> None:
@@ -80,7 +79,7 @@ def _measure(
                 ring[slot, place] = latest[place]
 
 
-@rule
+@inner_rule
 def _observe(
     user: User, ring: np.ndarray, offered: np.ndarray, scratch: np.ndarray, out: np.ndarray
 ) -> None:
@@ -110,6 +109,16 @@ def _observe(
         appended[_STATUS_SIZE + shown + place] = 0
 
 
+@inner_rule
+def _pay(rules: Any, copy: Any, throughput: float, totals: np.ndarray, results: np.ndarray) -> None:
+    """Give the result of a step. `totals` and `results` begin with the user's own."""
+    totals[0].mean_throughput += throughput / copy.steps
+    if copy.phase != RUNNING:
+        results[0] = totals[0]
+        results[0].ended = True
+    results[0].reward = copy.earned + throughput * rules.rewards_throughput
+
+
 @lean_kernel
 def advance(
     all_rules: np.ndarray,
@@ -125,81 +134,83 @@ def advance(
     state: np.ndarray,
     links: np.ndarray,
     totals: np.ndarray,
+    offered: np.ndarray,
+    results: np.ndarray,
+    out: np.ndarray,
     windows: np.ndarray,
     events: np.ndarray,
     rings: np.ndarray,
-    offered: np.ndarray,
     trails: np.ndarray,
-    results: np.ndarray,
     actions: np.ndarray,
-    out: np.ndarray,
     scratch: np.ndarray,
-    network: np.ndarray,
     mode: int,
-    passes: int,
 ) -> int:
     """Step or reset the copies and return -1, or change nothing and return one that cannot step.
 
     The arrays are those of the handover kernel, of `Layout` and of `User`, and: `blank`, a result
     of zeros; `rings` (copies, delay + history, entries), the reports; and one thread's own
-    `scratch`, with `history` more rows than `SCRATCH_ROWS`, and `network` (cells,), at first zero.
+    `scratch`, with `history` more rows than `SCRATCH_ROWS`. Users of a crowd still need `share`.
     """
     rules, layout = all_rules[0], Layout(cells, order, first, ranks)
-    if passes & EACH_USER:
-        refused = first_refused(state, actions, offered.shape[1] or len(cells), mode)
-        if refused >= 0:
-            return refused
+    refused = first_refused(state, actions, offered.shape[1] or len(cells), mode)
+    if refused >= 0:
+        return refused
 
-        # The step that begins at the sample just observed, and the move to the next.
-        for i in range(len(state)):
-            copy = state[i]
-            user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
-            results[i] = blank[0]
-            for link in user.links:
-                link.served = link.carried = 0
-            copy.acted = mode != RESET and copy.phase == RUNNING
-            wanted = actions[i, 0] if mode == RESET else ANY_START
-            copy.moved = (
-                copy.acted or mode == STEP_OR_RESTART or (mode == RESET and wanted != NO_START)
-            )
-            if copy.acted:
-                before, end_us = copy.serving, copy.now_us + rules.step_us
-                copy.ignored, copy.earned = False, -copy.reference_dbm
-                protocol.request(
-                    user, offered[i, actions[i, 0]] if offered.shape[1] else actions[i, 0]
-                )
-                protocol.run(user, end_us, end_us - 1)
-                handover.mark_trail(copy, trails[i], copy.rsrp_dbm, copy.serving != before)
-                handover.move(copy, rules, room_m)
-            elif copy.moved:
-                handover.begin(copy, rules, starts, wanted)
-                copy.now_us, copy.ignored = 0, False
-                totals[i] = blank[0]
-                channel.begin_channel(user)
-            handover.locate(copy, rules, grid)
+    # The step that begins at the sample just observed, and the move to the next.
+    for i in range(len(state)):
+        copy, action = state[i], actions[i, 0]
+        user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
+        results[i] = blank[0]
+        for link in user.links:
+            link.served = link.carried = 0
+        copy.acted = mode != RESET and copy.phase == RUNNING
+        copy.moved = action != NO_START if mode == RESET else copy.acted or mode == STEP_OR_RESTART
+        if copy.acted:
+            before, end_us = copy.serving, copy.now_us + rules.step_us
+            copy.ignored, copy.earned = False, -copy.reference_dbm
+            protocol.request(user, offered[i, action] if offered.shape[1] else action)
+            protocol.run(user, end_us, end_us - 1)
+            handover.mark_trail(copy, trails[i], copy.rsrp_dbm, copy.serving != before)
+            handover.move(copy, rules, room_m)
+        elif copy.moved:
+            handover.begin(copy, rules, starts, action if mode == RESET else ANY_START)
+            copy.now_us, copy.ignored = 0, False
+            totals[i] = blank[0]
+            channel.begin_channel(user)
 
-        # The new sample, and the timers that are due at its very time.
-        for i in range(len(state)):
-            copy = state[i]
-            user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
-            if copy.moved:
-                _measure(user, layout, state[min(i + 1, len(state) - 1)].rows, rings[i], scratch)
-                protocol.run(user, copy.now_us, copy.now_us)
-            _observe(user, rings[i], offered[i], scratch, out[i])
+    for i in range(len(state)):
+        handover.locate(state[i], rules, grid)
 
-    if passes & SHARING:
-        for i in range(len(state)):
-            copy = state[i]
-            if rules.users > 1:
-                if i % rules.users == 0:
-                    end = i + rules.users
-                    sharing.survey(cells, state[i:end], links[i:end], network)
-                sharing.inform(copy, cells, links[i], offered[i], network, out[i])
-            if copy.acted:
-                throughput = sharing.throughput(links[i], network)
-                totals[i].mean_throughput += throughput / copy.steps
-                if copy.phase != RUNNING:
-                    results[i] = totals[i]
-                    results[i].ended = True
-                results[i].reward = copy.earned + throughput * rules.rewards_throughput
+    # The new sample, and the timers that are due at its very time.
+    for i in range(len(state)):
+        copy = state[i]
+        user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
+        if copy.moved:
+            _measure(user, layout, state[min(i + 1, len(state) - 1)].rows, rings[i], scratch)
+            protocol.run(user, copy.now_us, copy.now_us)
+        _observe(user, rings[i], offered[i], scratch, out[i])
+        if copy.acted and rules.users == 1:
+            _pay(rules, copy, sharing.throughput_alone(user.links), totals[i:], results[i:])
     return -1
+
+
+@lean_kernel
+def share(
+    all_rules: np.ndarray,
+    cells: np.ndarray,
+    state: np.ndarray,
+    links: np.ndarray,
+    totals: np.ndarray,
+    offered: np.ndarray,
+    results: np.ndarray,
+    out: np.ndarray,
+    network: np.ndarray,
+) -> None:
+    """After `advance`, share each network's cells among its users. `network` is scratch."""
+    rules = all_rules[0]
+    for i in range(len(state)):
+        if i % rules.users == 0:
+            sharing.survey(cells, state[i : i + rules.users], links[i : i + rules.users], network)
+        sharing.inform(state[i], cells, links[i], offered[i], network, out[i])
+        if state[i].acted:
+            _pay(rules, state[i], sharing.throughput(links[i], network), totals[i:], results[i:])

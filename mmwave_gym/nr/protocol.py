@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from mmwave_gym.jit import rule
 from mmwave_gym.nr import events
 from mmwave_gym.nr.channel import tune
+from mmwave_gym.nr.compiled import inner_rule
 from mmwave_gym.nr.events import log
 from mmwave_gym.nr.records import (
     COMMAND,
@@ -25,25 +25,25 @@ from mmwave_gym.nr.records import (
 )
 
 
-@rule
+@inner_rule
 def _next_burst_us(user: User) -> int:
     period_us = user.rules.ssb_period_us
     return (user.copy.now_us // period_us + 1) * period_us
 
 
-@rule
+@inner_rule
 def _release_candidates(links: np.ndarray) -> None:
     for link in links:
         link.ready_us, link.prepared = NEVER, False
 
 
-@rule
+@inner_rule
 def _stop_timers(copy: Any) -> None:
     copy.access_us = copy.switch_us = copy.t310_us = copy.command_us = copy.candidate_us = NEVER
     copy.out_of_syncs = copy.in_syncs = 0
 
 
-@rule
+@inner_rule
 def _connect(user: User) -> None:
     """Begin service on the beam that is tuned in. Link monitoring starts afresh."""
     copy = user.copy
@@ -55,7 +55,7 @@ def _connect(user: User) -> None:
         link.entered_us = NEVER
 
 
-@rule
+@inner_rule
 def begin_connection(user: User) -> None:
     copy = user.copy
     _release_candidates(user.links)
@@ -64,7 +64,7 @@ def begin_connection(user: User) -> None:
     copy.previous_cell, copy.logged = -1, 0
 
 
-@rule
+@inner_rule
 def _candidate_due_us(rules: Any, link: Any) -> int:
     """When a cell's configuration arrives, or else its execution condition will have held."""
     if not link.prepared:
@@ -74,7 +74,7 @@ def _candidate_due_us(rules: Any, link: Any) -> int:
     return max(link.ready_us, link.entered_us) + rules.time_to_trigger_us
 
 
-@rule
+@inner_rule
 def watch_cells(user: User) -> None:
     """The terminal's event A3 (TS 38.331 5.5.4.4), and when its candidates next need attention."""
     copy, links = user.copy, user.links
@@ -89,20 +89,20 @@ def watch_cells(user: User) -> None:
         copy.candidate_us = max(due_us, copy.now_us)
 
 
-@rule
+@inner_rule
 def _hears_commands(user: User) -> bool:
     """While T310 runs, a message waits for a burst at which the link is at Qout or above."""
     return user.copy.t310_us == NEVER or user.copy.sinr >= user.rules.qout
 
 
-@rule
+@inner_rule
 def _fault(user: User) -> None:
     """TR 36.839 counts the handover under way as failed, even if it goes on to succeed."""
     user.totals.handover_failures_36839 += not user.copy.faulted
     user.copy.faulted = True
 
 
-@rule
+@inner_rule
 def _fail(user: User, in_handover: bool) -> None:
     copy = user.copy
     if in_handover:
@@ -114,7 +114,7 @@ def _fail(user: User, in_handover: bool) -> None:
     copy.access_us = copy.now_us + user.rules.reestablishment_us
 
 
-@rule
+@inner_rule
 def _execute(user: User, target: int) -> None:
     """Leave the serving cell. That stops T310 and starts T304 (TS 38.331 5.3.5.5.2)."""
     copy, rules = user.copy, user.rules
@@ -129,7 +129,7 @@ def _execute(user: User, target: int) -> None:
     tune(user, target)
 
 
-@rule
+@inner_rule
 def _complete_handover(user: User) -> None:
     copy, rules, totals = user.copy, user.rules, user.totals
     source, target = user.cells[copy.source], user.cells[copy.serving]
@@ -148,7 +148,7 @@ def _complete_handover(user: User) -> None:
     _connect(user)
 
 
-@rule
+@inner_rule
 def _access(user: User) -> None:
     """Random access, to a handover's target or to the best cell. It needs an SINR of Qout."""
     copy, links, old = user.copy, user.links, user.copy.serving
@@ -174,7 +174,7 @@ def _access(user: User) -> None:
         _fail(user, True)
 
 
-@rule
+@inner_rule
 def _switch_beam(user: User) -> None:
     copy = user.copy
     log(user, events.BEAM_SWITCH, events.REQUEST, copy.serving, copy.switching_to)
@@ -184,7 +184,7 @@ def _switch_beam(user: User) -> None:
     tune(user, copy.switching_to)
 
 
-@rule
+@inner_rule
 def _indicate(user: User) -> None:
     """Compare the mean SINR of two windows with Qout and Qin, and count (TS 38.331 5.3.10)."""
     copy, rules, window = user.copy, user.rules, user.window
@@ -211,10 +211,10 @@ def _indicate(user: User) -> None:
             copy.t310_us, copy.out_of_syncs = copy.now_us + rules.t310_us, 0
 
 
-@rule
+@inner_rule
 def _lose_link(user: User) -> None:
     """T310 has expired. That fails a handover if one was requested, or if event A3 held."""
-    copy, cause = user.copy, events.COVERAGE
+    copy, cause = user.copy, events.NO_BETTER_CELL
     for link in user.links:
         if link.entered_us != NEVER:
             cause = events.TOO_LATE
@@ -222,10 +222,10 @@ def _lose_link(user: User) -> None:
         cause = events.IN_PREPARATION
     log(user, events.LINK_FAILURE, cause, copy.serving, copy.serving)
     user.totals.link_failures += 1
-    _fail(user, cause != events.COVERAGE)
+    _fail(user, cause != events.NO_BETTER_CELL)
 
 
-@rule
+@inner_rule
 def _deliver_command(user: User) -> int:
     """The beam to hand over to, or -1 if the command does not get through."""
     copy = user.copy
@@ -237,7 +237,7 @@ def _deliver_command(user: User) -> int:
     return -1
 
 
-@rule
+@inner_rule
 def _attend_candidates(user: User) -> int:
     """Deliver configurations. Return the best beam of the best cell whose condition has held."""
     copy, target, target_dbm = user.copy, -1, np.float32(-np.inf)
@@ -252,7 +252,7 @@ def _attend_candidates(user: User) -> int:
     return target
 
 
-@rule
+@inner_rule
 def _prepare_candidate(user: User, cell: int) -> None:
     """A full list gives up its weakest cell."""
     links, listed, weakest = user.links, 0, -1
@@ -267,7 +267,7 @@ def _prepare_candidate(user: User, cell: int) -> None:
     links[cell].ready_us = user.copy.now_us + user.rules.preparation_us
 
 
-@rule
+@inner_rule
 def _take_request(user: User) -> None:
     copy, rules, beam = user.copy, user.rules, user.copy.requested
     copy.request_us = NEVER
@@ -296,7 +296,7 @@ def _take_request(user: User) -> None:
         copy.target, copy.command_us = beam, copy.now_us + rules.beam_switch_us
 
 
-@rule
+@inner_rule
 def request(user: User, beam: int) -> None:
     """Ask for a beam. Naming the one that serves asks for nothing, whatever happens next."""
     copy = user.copy
@@ -304,7 +304,7 @@ def request(user: User, beam: int) -> None:
         copy.requested, copy.request_us = beam, copy.now_us + user.rules.delay_rest_us
 
 
-@rule
+@inner_rule
 def _pass_time(user: User, until_us: int) -> None:
     """Serve the user as things stand. Without a connection, the RSRP counts as the floor."""
     copy, rules, totals = user.copy, user.rules, user.totals
@@ -325,7 +325,7 @@ def _pass_time(user: User, until_us: int) -> None:
         copy.earned += part * rsrp_dbm
 
 
-@rule
+@inner_rule
 def run(user: User, until_us: int, last_due_us: int) -> None:
     """Go on to a time. The timers that are due by `last_due_us` take effect on the way."""
     copy = user.copy

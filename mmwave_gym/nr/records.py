@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mmwave_gym.episodes import RESULT_FIELDS
-from mmwave_gym.handover.kernel import RULES_FIELDS, STATE_FIELDS
+from mmwave_gym.episodes import EPISODE_FIELDS, RESULT_FIELDS
+from mmwave_gym.handover.kernel import RULES_FIELDS, USER_FIELDS
 
 # When a timer that is not running is due. Adding a time to it cannot overflow.
 NEVER = 2**62
@@ -33,9 +33,10 @@ TIMES = (
     *("time_to_trigger", "t310", "reestablishment", "blockage", "blockage_ramp"),
 )
 
+# The handover task's fields come last here and in `STATE`. Were its records the start of these,
+# Numba would take these for a subtype of them, and warn.
 RULES = np.dtype(
     [
-        *RULES_FIELDS,
         *PLAIN_SETTINGS,
         *_all(np.int64, *(f"{name}_us" for name in TIMES)),
         *_all(np.int64, "mode", "users", "history", "step_us", "indication_period_us"),
@@ -47,6 +48,7 @@ RULES = np.dtype(
         ("recorded_step_m", np.float64),  # how far a recorded user counts as moving
         ("rewards_throughput", np.bool_),
         ("grouped", np.bool_),  # whether the beams come cell after cell
+        *RULES_FIELDS,
     ],
     align=True,
 )
@@ -56,7 +58,7 @@ TIMERS = ("access", "switch", "indication", "t310", "command", "candidate", "req
 
 STATE = np.dtype(
     [
-        *STATE_FIELDS,
+        *EPISODE_FIELDS,
         *_all(np.int64, "now_us", "joined_us", "t304_us", *(f"{name}_us" for name in TIMERS)),
         ("logged", np.int64),  # events so far
         ("knot", np.int64),  # of the fading, that the user last passed
@@ -68,6 +70,7 @@ STATE = np.dtype(
         ("previous_cell", np.int32),
         ("faulted", np.bool_),  # whether TR 36.839 has counted the handover under way as failed
         *_all(np.bool_, "ignored", "acted", "moved"),  # in this step
+        *USER_FIELDS,
     ],
     align=True,
 )

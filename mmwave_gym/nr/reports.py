@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from mmwave_gym.jit import rule
 from mmwave_gym.nr.channel import with_gain
+from mmwave_gym.nr.compiled import inner_rule
 from mmwave_gym.nr.records import Layout, User
 from mmwave_gym.radio.measurement import DB_PER_LEVEL, MAX_LEVEL, ZERO_LEVEL_DBM, measured_level
 
@@ -39,23 +39,23 @@ def layout_of(cells: tuple[int, ...]) -> Layout:
     return Layout(of_beam, order.astype(_I), first.astype(_I), ranks)
 
 
-@rule
+@inner_rule
 def key_of(level: Any, rank: Any) -> np.int32:
     units = _I((level + _F(MAX_LEVEL)) * _F(DB_PER_LEVEL * _UNITS_PER_DB) + _F(0.5))
     return _I(_I(units << _I(_RANK_BITS)) | rank)
 
 
-@rule
+@inner_rule
 def key_dbm(key: Any) -> np.float32:
     return _F(key >> _RANK_BITS) * _F(1 / _UNITS_PER_DB) + _F(_LOWEST_DBM)
 
 
-@rule
+@inner_rule
 def key_beam(layout: Layout, cell: int, key: Any) -> int:
     return layout.order[layout.first[cell] + MOST_BEAMS - 1 - (key & (MOST_BEAMS - 1))]
 
 
-@rule
+@inner_rule
 def largest_key(layout: Layout, keys: np.ndarray, cell: int, below: Any) -> np.int32:
     """Of one cell's keys that are under `below`, or 0. `keys` go cell after cell."""
     own, largest, limit = keys[layout.first[cell] : layout.first[cell + 1]], _I(0), _I(below)
@@ -64,12 +64,12 @@ def largest_key(layout: Layout, keys: np.ndarray, cell: int, below: Any) -> np.i
     return largest
 
 
-@rule
+@inner_rule
 def best_key(layout: Layout, keys: np.ndarray, cell: int) -> np.int32:
     return largest_key(layout, keys, cell, _ABOVE_ALL_KEYS)
 
 
-@rule
+@inner_rule
 def in_order(layout: Layout, grouped: bool, keys: np.ndarray, spare: np.ndarray) -> np.ndarray:
     """The keys of all beams, cell after cell."""
     if grouped:
@@ -79,18 +79,18 @@ def in_order(layout: Layout, grouped: bool, keys: np.ndarray, spare: np.ndarray)
     return spare
 
 
-@rule
+@inner_rule
 def level_of(dbm: Any, floor_dbm: Any) -> float:
     return measured_level(_F(dbm), _F(0), _F(floor_dbm))
 
 
-@rule
+@inner_rule
 def _measured_dbm(rules: Any, link: Any, key: Any) -> np.float32:
     heard = key > key_of(level_of(rules.floor_dbm, rules.floor_dbm), _I(MOST_BEAMS - 1))
     return with_gain(key_dbm(key), link.gain_db, rules.floor_dbm) if heard else rules.floor_dbm
 
 
-@rule
+@inner_rule
 def fill_keys(
     rules: Any, ranks: np.ndarray, clean: np.ndarray, errors: np.ndarray, keys: np.ndarray
 ) -> None:
@@ -101,7 +101,7 @@ def fill_keys(
         keys[beam] = key_of(level, ranks[beam])
 
 
-@rule
+@inner_rule
 def measure_cells(user: User, layout: Layout, keys: np.ndarray) -> None:
     """A cell's quality is its best beam (TS 38.331 5.5.3.3), under the L3 filter (5.5.3.2)."""
     weight = 1.0 if user.copy.step == 0 else user.rules.filter_weight
@@ -114,7 +114,7 @@ def measure_cells(user: User, layout: Layout, keys: np.ndarray) -> None:
         link.reported = False
 
 
-@rule
+@inner_rule
 def _strongest_unreported(links: np.ndarray) -> int:
     chosen, chosen_dbm = 0, _F(-np.inf)
     for cell in range(len(links)):
@@ -123,7 +123,7 @@ def _strongest_unreported(links: np.ndarray) -> int:
     return chosen
 
 
-@rule
+@inner_rule
 def write_report(user: User, layout: Layout, keys: np.ndarray, report: np.ndarray) -> None:
     """Fill the entries of `report` with beams and their levels."""
     rules, links = user.rules, user.links
@@ -146,7 +146,7 @@ def write_report(user: User, layout: Layout, keys: np.ndarray, report: np.ndarra
         entry.value = level_of(read_dbm, rules.floor_dbm)
 
 
-@rule
+@inner_rule
 def spread_reports(copy: Any, rules: Any, ring: np.ndarray, beams: int, out: np.ndarray) -> None:
     """The reports that have arrived, oldest first, as levels of all beams in `out`."""
     floor = level_of(rules.floor_dbm, rules.floor_dbm)

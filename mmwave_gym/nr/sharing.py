@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from mmwave_gym.episodes import RUNNING
-from mmwave_gym.jit import rule
 from mmwave_gym.nr.channel import SCHEDULE
+from mmwave_gym.nr.compiled import inner_rule
 from mmwave_gym.nr.records import CONNECTED
 from mmwave_gym.nr.task import FULL_LOAD
 from mmwave_gym.radio.noise import fold, uniform
@@ -26,19 +26,19 @@ CELL = np.dtype(
 )
 
 
-@rule
+@inner_rule
 def _cell_of(copy: Any, cells: np.ndarray) -> int:
     """The cell that serves a user, or -1."""
     present = copy.phase == RUNNING or copy.acted
     return cells[copy.serving] if present and copy.connection == CONNECTED else -1
 
 
-@rule
+@inner_rule
 def _observed(others: int) -> float:
     return math.log(1 + others) / math.log(FULL_LOAD) if others > 0 else 0.0
 
 
-@rule
+@inner_rule
 def survey(cells: np.ndarray, state: np.ndarray, links: np.ndarray, network: np.ndarray) -> None:
     """Count each cell's users, and draw the one whose beam is to interfere with other cells."""
     for cell in network:
@@ -62,7 +62,15 @@ def survey(cells: np.ndarray, state: np.ndarray, links: np.ndarray, network: np.
             network[own].turn -= 1
 
 
-@rule
+@inner_rule
+def throughput_alone(links: np.ndarray) -> float:
+    total = 0.0
+    for link in links:
+        total += link.carried
+    return total
+
+
+@inner_rule
 def throughput(links: np.ndarray, network: np.ndarray) -> float:
     """A user's bit/s/Hz in the last step. Those whom a cell serves get equal time."""
     total = 0.0
@@ -72,7 +80,7 @@ def throughput(links: np.ndarray, network: np.ndarray) -> float:
     return total
 
 
-@rule
+@inner_rule
 def inform(
     copy: Any,
     cells: np.ndarray,
