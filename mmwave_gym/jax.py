@@ -61,6 +61,11 @@ class JaxEnv:
     """
 
     def __init__(self, env_id: str, **keywords: Any) -> None:
+        if keywords.get("users", 1) != 1:
+            raise ValueError(
+                f"a JaxEnv has one user, got users={keywords['users']!r}; for users who share a "
+                "network, see mmwave_gym.crowd_env and parallel_env"
+            )
         env = self._model = native_vector_env(env_id, 1, **keywords)
         batch = env.batch
         self.task, self.autoreset_mode = env.task, env.autoreset_mode
@@ -221,13 +226,12 @@ class _Host:
 
 def _advance_all_but(batch: Batch, refused: np.ndarray) -> np.ndarray:
     """Step the other copies. The `refused` ones begin an episode, which is then undone."""
-    kept = {name: getattr(batch, name)[refused] for name in batch.mutable}
+    arrays = [getattr(batch, name) for name in batch.mutable]
+    kept = [array[refused] for array in arrays]
+    unchanged = batch.restart(~batch.everyone)[refused]
     batch.state["phase"][refused] = ENDED
-    batch.advance(batch.actions, STEP_OR_RESTART)
-    result = batch.result.copy()
-    result["reward"][refused] = np.nan
-    for name, rows in kept.items():
-        getattr(batch, name)[refused] = rows
-    observations = batch.restart(~batch.everyone)
-    batch.result[...] = result
+    observations = batch.advance(batch.actions, STEP_OR_RESTART)
+    for array, rows in zip([*arrays, observations], [*kept, unchanged], strict=True):
+        array[refused] = rows
+    batch.result["reward"][refused] = np.nan
     return observations

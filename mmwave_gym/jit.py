@@ -3,12 +3,14 @@
 import hashlib
 import shutil
 import tempfile
+import warnings
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core.compiler_lock import global_compiler_lock
 
 from mmwave_gym.files import cache_folder
 
@@ -56,9 +58,21 @@ def _cached(function: Function, **options: bool) -> Function:
         compile_ = numba.njit(
             cache=bool(_kernel_folder()), nogil=True, error_model="numpy", **options
         )
-        return cast(Function, compile_(function))
+        dispatcher = compile_(function)
     finally:
         numba.config.CACHE_DIR = theirs
+    dispatcher.compile = partial(_quietly, dispatcher.compile)
+    return cast(Function, dispatcher)
+
+
+def _quietly(compile_: Callable[[Any], Any], signature: Any) -> Any:
+    """Tasks share rules, and one's record may extend another's.
+
+    Numba compiles such a rule for each and calls the exact one, but warns that the other would fit.
+    """
+    with global_compiler_lock, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* subtype of ", numba.NumbaExperimentalFeatureWarning)
+        return compile_(signature)
 
 
 def entry_point(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:

@@ -11,7 +11,7 @@ from mmwave_gym.jax import JaxEnv
 from tests.test_contract import CASES, DATA
 
 # Every variant of every task, on one source.
-SOME = [case for case in CASES if case[0].split("-")[1] in ("Recorded", "MadridNR")]
+SOME = [case for case in CASES if "Recorded" in case[0] or "procedures" in case[1]]
 
 
 def random_actions(space, *shape):
@@ -56,12 +56,19 @@ def test_a_scan_under_nested_vmaps_equals_the_vector_environment(case, mode):
     assert (steps.terminated | steps.truncated).any()
 
 
-@pytest.fixture(scope="module", params=["BeamIA-Recorded-v0", "BeamHO-Recorded-v0"])
+THREE_STEPS = {
+    "sweep": ("BeamIA-Recorded-v0", {"budget": 2}),
+    "handover": ("BeamHO-Recorded-v0", {"episode_steps": 3, "history": 2}),
+    "nr": ("BeamHO-Recorded-v0", {"episode_steps": 3, "procedures": True, "event_log": 9}),
+}
+
+
+@pytest.fixture(scope="module", params=THREE_STEPS)
 def env(request):
-    short = {"budget": 2} if "IA" in request.param else {"episode_steps": 3, "history": 2}
-    given = {**DATA[request.param](), **short, "render_mode": "rgb_array"}
-    env = JaxEnv(request.param, autoreset_mode=AutoresetMode.DISABLED, **given)
-    env.single = gym.make(request.param, **given)
+    env_id, settings = THREE_STEPS[request.param]
+    given = {**DATA[env_id](), **settings, "render_mode": "rgb_array"}
+    env = JaxEnv(env_id, autoreset_mode=AutoresetMode.DISABLED, **given)
+    env.single = gym.make(env_id, **given)
     return env
 
 
@@ -84,7 +91,7 @@ def test_an_old_state_can_be_stepped_again(env):
     assert_same(together, jax.tree.map(lambda *rows: np.stack(rows), *alone))
     assert_same(branches, alone)
     assert_same(state, before)
-    assert not np.array_equal(alone[0][1].observation, alone[1][1].observation)
+    assert not all(map(np.array_equal, alone[0][0].arrays, alone[1][0].arrays))
 
 
 def test_a_refused_step_changes_nothing_and_spares_the_other_copies(env):
@@ -117,6 +124,8 @@ def test_a_misshapen_call_names_its_cause(env):
         env.step(jax.vmap(env.reset)(jnp.arange(2))[0], 0)
     with pytest.raises(ValueError, match="this environment's"):
         JaxEnv("BeamIA-LoS-v0", split="test").step(JaxEnv("BeamIA-LoS-v0").reset(0)[0], 0)
+    with pytest.raises(ValueError, match="one user"):
+        JaxEnv("BeamHO-MadridNR-v0", users=2)
     with pytest.raises(ValueError, match="env_id"):
         JaxEnv("CartPole-v1")
 
