@@ -11,6 +11,7 @@ from mmwave_agents import dense
 from mmwave_agents.agent import Agent
 from mmwave_agents.dense import Dense
 from mmwave_gym.handover import HandoverTask
+from mmwave_gym.nr.task import STATUS
 from mmwave_gym.sweep import SweepTask
 
 CANDIDATES = 4
@@ -170,6 +171,10 @@ class HandoverPolicy(Policy):
             reports_dbm = np.take_along_axis(reports_dbm, offered[:, None], axis=2)
             cells = np.array(task.cells)[offered]
             marks = cells == cells[:, :1]
+            if appended.size:
+                status, by_cell = np.split(appended, [len(STATUS)], axis=1)
+                by_cell = np.take_along_axis(by_cell.reshape(len(cells), 2, -1), cells[:, None], 2)
+                appended = np.hstack([status, by_cell.reshape(len(cells), -1)])
         serving_dbm = reports_dbm[:, -1, :1]
         lead_db = (reports_dbm.reshape(len(marks), -1) - serving_dbm).clip(-_RANGE_DB, _RANGE_DB)
         parts = [lead_db, serving_dbm, marks, appended]
@@ -179,13 +184,13 @@ class HandoverPolicy(Policy):
         return {
             "history": task.settings.history,
             "candidates": _candidates(task),
-            "procedures": getattr(task.settings, "procedures", None),
+            "procedures": task.procedure_size > 0,
         }
 
     def was_fitted_for(self, task: HandoverTask) -> bool:
         return super().was_fitted_for(task) and all(
-            getattr(task.settings, cost) == getattr(self.task.settings, cost)
-            for cost in ("handover_cost", "cell_change_cost")
+            getattr(task.settings, name, None) == getattr(self.task.settings, name, None)
+            for name in ("handover_cost", "cell_change_cost", "procedures", "users")
         )
 
 

@@ -17,7 +17,8 @@ def passes():
     """Ten passes, in which six beams of two cells take turns to lead."""
     turn = np.arange(2000)[:, None] / 25 - np.arange(6)
     power_db = -70 + 12 * np.cos(turn * np.pi / 3)
-    return Recording(power_db, sequence=np.arange(2000) // 200, cell=[0, 0, 0, 1, 1, 1])
+    sequence = np.arange(2000) // 200
+    return Recording(power_db, sequence=sequence, cell=[0, 0, 0, 1, 1, 1], step_s=0.02)
 
 
 def rollout_of(env_id, policy_class, horizon, **keywords):
@@ -67,8 +68,9 @@ def test_advantages_are_the_weighted_sums_of_their_definition():
     np.testing.assert_allclose(advantages(rollout, 0.9, 0.7), expected, atol=1e-5)
 
 
-def test_its_own_candidates_are_the_environments(passes):
-    keywords = {"recording": passes, "noise_db": 3, "history": 2}
+@pytest.mark.parametrize("more", [{}, {"procedures": "ltm", "users": 3}])
+def test_its_own_candidates_are_the_environments(passes, more):
+    keywords = {"recording": passes, "noise_db": 3, "history": 2, **more}
     whole, few = (
         gym.make_vec(RECORDED, 9, **keywords),
         gym.make_vec(RECORDED, 9, candidates=4, **keywords),

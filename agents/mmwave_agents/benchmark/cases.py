@@ -83,6 +83,28 @@ def _handover(name: str, title: str, source: str, **keywords: Any) -> Case:
     )
 
 
+def _nr(name: str, title: str, source: str, **keywords: Any) -> Case:
+    """The modes differ in how a cell is changed, and in nothing that is reported."""
+    modes = {"": "command", ", conditional": "conditional", ", LTM": "ltm"}
+    return Case(
+        name=name,
+        title=title,
+        kind="nr",
+        env_id=f"BeamHO-{source}-v0",
+        players=(
+            Player("3gpp", "3gpp"),
+            *(
+                Player("a3-tuned", f"a3-tuned{label}", {"procedures": mode})
+                for label, mode in modes.items()
+            ),
+            Player("ppo", "ppo", {"history": 4}),
+            Player("ppo", "ppo, LTM", {"history": 4, "procedures": "ltm"}),
+        ),
+        keywords={"procedures": "command", **keywords},
+        reference="a3-tuned",
+    )
+
+
 def _held_out(case: Case) -> Case:
     return replace(
         case,
@@ -110,6 +132,12 @@ CASES = (
     _MADRID_3_DB,
     _handover("madrid-5db", "Madrid, 5 dB", "Madrid", noise_db=5),
     _held_out(_MADRID_3_DB),
+    _nr("nr-5kmh", "5 km/h", "MadridNR", speed_m_s=5 / 3.6),
+    _nr("nr-30kmh", "30 km/h", "MadridNR", mobility="vehicle"),
+    replace(
+        _nr("nr-crowd", "64 pedestrians", "MadridNR", users=64),
+        players=_players("3gpp a3-tuned load-aware"),
+    ),
 )
 
 

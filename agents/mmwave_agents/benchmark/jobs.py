@@ -121,6 +121,8 @@ def _scores(kind: str, played: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     if kind == "sweep":
         hit = np.float32(played.chosen_beam == played.best_beam)
         return np.asarray(hit), none, none if played.sequence is None else played.sequence
+    if kind == "nr":
+        return played.throughput_mbps, played.steps, played.group
     regret = played.best_return - np.add.reduceat(played.reward, played.first[:-1])
     return regret, none, played.group
 

@@ -105,7 +105,7 @@ def _compared(case: Case, ours: Outcome, reference: Outcome | None) -> dict[str,
     if case.kind == "sweep":
         return {"regret": estimate(reference.score - ours.score, group)}
     if case.kind == "nr":
-        return {"gain": estimate(ours.score - reference.score, group, weights=weight)}
+        return {"gain_mbps": estimate(ours.score - reference.score, group, weights=weight)}
     # Weighted with the reference's regret, the mean of the ratios is the ratio of the sums.
     theirs = np.maximum(reference.score, 1e-9)
     if theirs.sum() < 1e-3:

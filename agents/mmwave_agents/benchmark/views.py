@@ -45,6 +45,15 @@ VIEWS = {
         Column("rsrp_dbm", "RSRP (dBm)", 2),
         Column("beam_changes_per_step", "Changes a step", 3),
     ),
+    "nr": (
+        Column("throughput_mbps", "Throughput (Mbit/s)", 1, True),
+        Column("gain_mbps", "Over a3-tuned", 1, True),
+        Column("throughput_5th_percentile_mbps", "5th percentile", 1, True),
+        Column("handovers_per_minute", "Handovers a minute", 1),
+        Column("handover_failure_share_36839", "Failed (%)", 1, False, 100),
+        Column("ping_pong_share", "Ping-pongs (%)", 0, False, 100),
+        Column("outage_share", "Outage (%)", 2, False, 100),
+    ),
 }
 
 
