@@ -24,6 +24,7 @@ from mmwave_gym.episodes import (
     refusal,
     seed_copies,
 )
+from mmwave_gym.jit import entry_point
 from mmwave_gym.sources.source import SPLITS
 from mmwave_gym.threads import in_slices
 
@@ -57,9 +58,11 @@ class Batch(ABC):
 
     # The kernel's `entry_point`, from the first call on.
     _compiled: Any = None
-    # For `_in_slices`: the kernel's first arguments, and each thread's own room.
+    # For `_call`: the kernel's first arguments, each thread's own room, and how many copies the
+    # caller gets through while a thread wakes.
     _constants: tuple[Any, ...]
     _scratches: list[Any]
+    _head_start: int
 
     # Memory of an adapter's own, in which `advance` may then put its observations.
     destination: np.ndarray | None = None
@@ -169,10 +172,24 @@ class Batch(ABC):
     def _spare(self) -> deque[np.ndarray]:
         return deque(maxlen=2)
 
+    def _call(
+        self, advance: Any, arrays: tuple[np.ndarray, ...], actions: np.ndarray, mode: int
+    ) -> None:
+        """Run `advance(*_constants, *arrays, scratch, mode)`; `arrays` have a row for each copy."""
+        arguments = self._constants + arrays + (self._scratches[0], mode)
+        if self._compiled is None:
+            self._compiled = entry_point(advance, arguments)
+        if len(self._scratches) == 1:
+            refused = self._compiled(*arguments)
+        else:
+            refused = self._in_slices(arrays, actions, mode, self._head_start)
+        if refused >= 0:
+            raise self._refusal(refused, actions)
+
     def _in_slices(
         self, arrays: Sequence[np.ndarray], actions: np.ndarray, mode: int, head_start: int
     ) -> int:
-        """What `_compiled(*_constants, *arrays, scratch, mode)` does, on a thread a scratch."""
+        """What one call of the kernel would do, on a thread for each scratch."""
 
         def work(part: int, rows: slice) -> None:
             own = [array[rows] for array in arrays]

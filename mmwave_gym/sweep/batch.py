@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium import spaces
 
 from mmwave_gym.batch import Batch, checked_table
-from mmwave_gym.jit import entry_point
 from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db
 from mmwave_gym.sources.source import SWEEP_SOURCES, SweepSource, settings_and_source
 from mmwave_gym.sweep import kernel
@@ -95,15 +94,7 @@ class SweepBatch(Batch):
     def advance(self, actions: np.ndarray, mode: int) -> np.ndarray:
         out = self._room(self.seen.shape)
         arrays = self.state, self.seen, self.result, actions, out
-        arguments = self._constants + arrays + (self._scratches[0], mode)
-        if self._compiled is None:
-            self._compiled = entry_point(kernel.advance, arguments)
-        if len(self._scratches) == 1:
-            refused = self._compiled(*arguments)
-        else:
-            refused = self._in_slices(arrays, actions, mode, self._head_start)
-        if refused >= 0:
-            raise self._refusal(refused, actions)
+        self._call(kernel.advance, arrays, actions, mode)
         return out
 
     def truth(self) -> dict[str, np.ndarray]:
