@@ -1,4 +1,4 @@
-"""`deepia` beside five nearest neighbours on DeepSense 6G's measurements, split by pass.
+"""Our agents beside five nearest neighbours on DeepSense 6G's measurements, split by pass.
 
 The folder holds scenarioK_unit1_pwr_60ghz.npy and scenarioK_seq_index.npy for each site K.
 """
@@ -15,6 +15,7 @@ from mmwave_gym.radio.measurement import level_to_dbm
 
 ENV_ID = "BeamIA-Recorded-v0"
 PROBES = list(range(4, 64, 8))
+PROBING = {"deepia": {"probes": PROBES}, "adaptive": {"budget": len(PROBES)}}
 
 
 def shape_of(power_db):
@@ -36,20 +37,30 @@ class Neighbours:
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
-folder = parser.parse_args().folder
+parser.add_argument("--agents", nargs="+", choices=PROBING, default=list(PROBING))
+arguments = parser.parse_args()
 
-ratios = []
-print("| Site | 5-NN, vote | 5-NN, mean power | deepia | Ratios |")
-for path in sorted(folder.glob("scenario*_unit1_pwr_60ghz.npy")):
+means_db = []
+print(f"| Site | 5-NN, vote | 5-NN, mean power | {' | '.join(arguments.agents)} |")
+for path in sorted(arguments.folder.glob("scenario*_unit1_pwr_60ghz.npy")):
     site = path.name.split("_")[0]
-    recording = load_recording(path, units="linear", sequence=folder / f"{site}_seq_index.npy")
-    settings = {"recording": recording, "probes": PROBES}
-    # deepia only makes one choice on the validation passes; the neighbours may learn from them.
+    sequence = path.with_name(f"{site}_seq_index.npy")
+    recording = load_recording(path, units="linear", sequence=sequence)
+    # Our agents only make choices on the validation passes; the neighbours may learn from them.
     known_db = np.delete(recording.power_db, recording.split_rows("test"), axis=0)
-    agents = [Neighbours(known_db, vote=True), Neighbours(known_db, vote=False)]
-    agents.append(mmwave_agents.train("deepia", ENV_ID, **settings))
-    lost = [mmwave_agents.evaluate(agent, ENV_ID, **settings)["power_loss_db"] for agent in agents]
-    ratios.append([lost[2].mean / lost[0].mean, lost[2].mean / lost[1].mean])
+    players = [(Neighbours(known_db, vote=vote), PROBING["deepia"]) for vote in (True, False)]
+    for name in arguments.agents:
+        agent = mmwave_agents.train(name, ENV_ID, recording=recording, **PROBING[name])
+        players.append((agent, PROBING[name]))
+    lost = [
+        mmwave_agents.evaluate(agent, ENV_ID, recording=recording, **probing)["power_loss_db"]
+        for agent, probing in players
+    ]
+    means_db.append([estimate.mean for estimate in lost])
     cells = ("{:.3f} [{:.3f}, {:.3f}]".format(*estimate) for estimate in lost)
-    print(f"| {site} | {' | '.join(cells)} | {np.round(ratios[-1], 2)} |", flush=True)
-print("Mean ratios to the vote and to the mean power:", np.mean(ratios, axis=0).round(2))
+    print(f"| {site} | {' | '.join(cells)} |", flush=True)
+
+means_db = np.array(means_db)
+ratios = means_db[:, 2:] / means_db[:, :2].min(axis=1, keepdims=True)
+for name, ratio in zip(arguments.agents, ratios.mean(axis=0), strict=True):
+    print(f"{name} loses {ratio:.2f} of what the better neighbours lose, on average over sites")

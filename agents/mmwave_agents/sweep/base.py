@@ -1,13 +1,20 @@
 """What the agents of the sweep task have in common."""
 
 from abc import abstractmethod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwave_agents.agent import Agent
 from mmwave_gym.sweep import SweepTask
+
+
+class Seen(NamedTuple):
+    """Each beam's mean measured power and how often it was probed, both (copies, N)."""
+
+    measured_dbm: np.ndarray
+    counts: np.ndarray
 
 
 class SweepAgent(Agent):
@@ -42,6 +49,10 @@ class FeedbackAgent(SweepAgent):
     @abstractmethod
     def next_probes(self, observations: np.ndarray) -> np.ndarray:
         """(copies, beams_per_step) for a batch of unfinished sweeps."""
+
+    def _seen(self, observations: np.ndarray) -> Seen:
+        batch, _ = self._as_batch(observations)
+        return Seen(self.task.measured_dbm(batch), self.task.probe_counts(batch))
 
     def _act(
         self, observations: np.ndarray, state: Any, episode_start: ArrayLike | None

@@ -13,7 +13,7 @@ import numpy as np
 
 from mmwave_agents.problem import Problem
 from mmwave_agents.sweep.base import FeedbackAgent
-from mmwave_agents.sweep.belief import Belief, Hypotheses, regrets
+from mmwave_agents.sweep.belief import LEAST_DEVIATION_DB, Belief, Hypotheses, regrets
 from mmwave_agents.sweep.belief_kernel import PICK
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
@@ -21,8 +21,7 @@ from mmwave_gym.radio.measurement import MAX_LEVEL, averaged_deviation_db, level
 from mmwave_gym.sources.statistical import StatisticalCell
 from mmwave_gym.sweep import SweepSettings, SweepTask
 
-# An observation's float32 holds no finer power, and a slope must be finite.
-_LEAST_DEVIATION_DB = 1e-3
+# The slope of the loss's density must be finite.
 _LEAST_EXPONENT = 1e-4
 _FEWEST_WEDGES = 2048
 _PLANNING_WEDGES = (640, 2048)
@@ -53,9 +52,7 @@ def _model(cell: StatisticalCell, settings: SweepSettings) -> _Model:
     assert rays.position_m is not None
     exponent = max(cell.path_loss_exponent, _LEAST_EXPONENT)
     span_db = 10 * exponent * np.log10(np.maximum(np.hypot(*rays.position_m.T), 1))
-    deviation_db = max(
-        averaged_deviation_db(cell.noise_db, settings.snapshots), _LEAST_DEVIATION_DB
-    )
+    deviation_db = max(averaged_deviation_db(cell.noise_db, settings.snapshots), LEAST_DEVIATION_DB)
     weak_dbm = np.median(rays.power_dbm) - span_db.max() - 2 * deviation_db
     if weak_dbm < (least_dbm := level_to_dbm(-MAX_LEVEL)):
         raise ValueError(
@@ -78,7 +75,9 @@ def _model(cell: StatisticalCell, settings: SweepSettings) -> _Model:
         # The area within d of the station grows as d², which is exp(slope * loss).
         slope = math.log(10) / (5 * exponent)
         error_db = rays.power_dbm - power_dbm.astype(np.float32).repeat(sizes, axis=0)
-        return Hypotheses.of(power_dbm, lost, sizes, span[:, 0], slope, 1.0), float(error_db.var())
+        return Hypotheses.of(power_dbm, lost, sizes, span[:, 0], slope, atom=1.0), float(
+            error_db.var()
+        )
 
     # Across a wedge, a sweep's power then moves by about half a deviation.
     count = 2 * steps_db.sum() * math.sqrt(settings.budget / cell.beams) / deviation_db
@@ -124,10 +123,6 @@ class BayesAgent(FeedbackAgent):
             *self._seen(observations[begun]), probes[begun], draws or (32, 64)[len(opening) > 1]
         )
         return probes
-
-    def _seen(self, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        batch, _ = self._as_batch(observations)
-        return self.task.measured_dbm(batch), self.task.probe_counts(batch)
 
     def for_task(self, task: SweepTask) -> Self:
         super().for_task(task)

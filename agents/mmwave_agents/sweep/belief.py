@@ -1,13 +1,16 @@
 """What probes say about a receiver that is one of many hypotheses, and which to make next."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mmwave_agents.sweep import belief_kernel
 from mmwave_agents.sweep.belief_kernel import PICK
 from mmwave_gym.threads import in_slices, thread_count
+
+# An observation's float32 holds no finer power.
+LEAST_DEVIATION_DB = 1e-3
 
 _WEIGHTS_PER_BLOCK = 200_000
 _OPENING_DRAWS = 512
@@ -18,7 +21,7 @@ class Hypotheses(NamedTuple):
     """K shapes of the clean power, in the order of their best beams, each less an unknown loss.
 
     The loss L is 0 with the weight `atom`, or else up to `span_db` with the density
-    `slope` exp(`slope` L).
+    `slope` exp(`slope` L). A density of `slope` exp(`log_stray`) at any L comes on top.
 
     Attributes:
         power_dbm: (N, K), at no loss.
@@ -35,6 +38,7 @@ class Hypotheses(NamedTuple):
     span_db: np.ndarray
     slope: float
     atom: float
+    log_stray: float
     mean_loss_db: np.ndarray
     loss_variance: float
 
@@ -46,7 +50,8 @@ class Hypotheses(NamedTuple):
         prior: np.ndarray,
         span_db: np.ndarray,
         slope: float,
-        atom: float,
+        atom: float = 0.0,
+        log_stray: float = -1e30,
     ) -> Self:
         """From arrays with a row for each hypothesis, in any order."""
         best_beam = regret.argmin(axis=1)
@@ -58,7 +63,8 @@ class Hypotheses(NamedTuple):
         mean_db = np.maximum(span_db - 1 / slope, span_db / 2)
         variance = min(slope**-2, float(span_db.mean()) ** 2 / 12) + 1e-6
         shapes = np.ascontiguousarray(power_dbm.T), regret, best_beam[order], starts
-        return cls(*shapes, prior / prior.max(), span_db, slope, atom, mean_db, variance)
+        loss: tuple[Any, ...] = span_db, slope, atom, log_stray, mean_db, variance
+        return cls(*shapes, prior / prior.max(), *loss)
 
 
 def regrets(power_dbm: np.ndarray, best_beam: np.ndarray | None, reward: str) -> np.ndarray:
@@ -85,7 +91,8 @@ class Belief(NamedTuple):
     model_variance: float
 
     def _precision(self, counts: np.ndarray) -> np.ndarray:
-        return (counts / (self.noise_variance + counts * self.model_variance)).astype(np.float32)
+        variance = max(self.noise_variance, LEAST_DEVIATION_DB**2) + counts * self.model_variance
+        return (counts / variance).astype(np.float32)
 
     def expected(
         self, values: np.ndarray, measured_dbm: np.ndarray, counts: np.ndarray

@@ -20,6 +20,7 @@ _SHARPNESS = 0.35
 _FEWEST_DRAWS = 16
 _NEARLY_SURE = 0.97
 _PARTED = 0.02
+_ROOT_TWO_PI = f32((2 * np.pi) ** 0.5)
 
 # Sums may be reordered, and so vectorised.
 _loop = numba.njit(fastmath=True, error_model="numpy")
@@ -100,10 +101,11 @@ def _weigh(
         precision = np.full_like(precision, 1e-9)
     _fit(model.power_dbm, measured_dbm, precision, loss_db, weights)
     total = precision.sum()
-    root, pull_db, top = np.sqrt(total), slope / total, f32(-1e30)
+    root, pull_db, stray, top = np.sqrt(total), slope / total, f32(model.log_stray), f32(-1e30)
     for k in range(len(weights)):
         mode_db = min(max(loss_db[k] + pull_db, f32(0)), span_db[k])
-        top = max(top, weights[k] + _log_density(mode_db, loss_db[k], total, slope))
+        at_mode = _log_density(mode_db, loss_db[k], total, slope)
+        top = max(top, weights[k] + max(at_mode, stray))
     for k in range(len(weights)):
         centre_db, fit = loss_db[k] + pull_db, weights[k] - top
         mode_db = min(max(centre_db, f32(0)), span_db[k])
@@ -112,8 +114,9 @@ def _weigh(
         peak = _exp(min(fit + _log_density(mode_db, loss_db[k], total, slope), f32(1)))
         z_near, z_far = -root * centre_db, root * (span_db[k] - centre_db)
         area = near * _signed_mills(z_near) - far * _signed_mills(z_far)
-        area += f32(2.5066283) * peak if (z_near < 0) & (z_far >= 0) else f32(0)
-        weights[k] = prior[k] * (atom * near + slope / root * max(area, f32(0))) + f32(1e-25)
+        area += _ROOT_TWO_PI * peak if (z_near < 0) & (z_far >= 0) else f32(0)
+        area = max(area, f32(0)) + _ROOT_TWO_PI * _exp(fit + stray)
+        weights[k] = prior[k] * (atom * near + slope / root * area) + f32(1e-25)
 
 
 @_loop

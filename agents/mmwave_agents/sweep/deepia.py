@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
@@ -19,7 +18,7 @@ from mmwave_agents.network import Perceptron, dense_layers, descend, rise_and_fa
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_agents.sweep.examples import Examples, ExampleStream
 from mmwave_agents.sweep.fixed import planned_probes
-from mmwave_agents.sweep.objective import choice_loss, learns_labels, validation_score
+from mmwave_agents.sweep.objective import choice_loss, learns_labels, validation_score, varied_power
 from mmwave_agents.sweep.predictors import DecibelPredictor, Scaling, standardised_db
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
@@ -58,13 +57,8 @@ def _optimiser(variation: Any) -> optax.GradientTransformation:
 
 
 def _varied(examples: Examples, probes: Any, draws: jax.Array, variation: Any) -> Examples:
-    """Blend each receiver with a little of another, and change its contrast and its gain."""
-    blend, contrast, gain_db = jnp.split(variation * draws, 3, axis=1)
-    power_dbm = examples.true_power_dbm
-    error_db = examples.measured_dbm - power_dbm[:, probes]
-    power_dbm += 0.12 * jnp.abs(blend) * (jnp.roll(power_dbm, 1, axis=0) - power_dbm)
-    weakest_dbm = power_dbm.min(axis=1, keepdims=True)
-    power_dbm = weakest_dbm + (power_dbm - weakest_dbm) * jnp.exp(0.25 * contrast) + gain_db
+    error_db = examples.measured_dbm - examples.true_power_dbm[:, probes]
+    power_dbm = varied_power(examples.true_power_dbm, variation * draws)
     return examples._replace(measured_dbm=power_dbm[:, probes] + error_db, true_power_dbm=power_dbm)
 
 

@@ -1,5 +1,7 @@
 """What a network that names a beam is trained to minimise."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,12 +13,24 @@ from mmwave_gym.sources.source import Receivers
 from mmwave_gym.sweep import SweepTask
 
 _SOFTNESS_DB = 1.0
-_MOST_COST_DB = 10.0
+MOST_COST_DB = 10.0
 
 
 def learns_labels(task: SweepTask, receivers: Receivers) -> bool:
     """Whether the aim is a labelled sector, as opposed to the strongest beam."""
     return receivers.best_beam is not None and task.settings.reward == "hit"
+
+
+def varied_power(power_dbm: Any, draws: Any) -> Any:
+    """Blend each receiver with a little of another, and change its contrast and its gain.
+
+    `draws` are three normal values for each. NumPy or JAX arrays.
+    """
+    xp = power_dbm.__array_namespace__()
+    blend, contrast, gain_db = xp.split(draws, 3, axis=1)
+    power_dbm = power_dbm + 0.12 * xp.abs(blend) * (xp.roll(power_dbm, 1, axis=0) - power_dbm)
+    weakest_dbm = power_dbm.min(axis=1, keepdims=True)
+    return weakest_dbm + (power_dbm - weakest_dbm) * xp.exp(0.25 * contrast) + gain_db
 
 
 def choice_loss(logits: jax.Array, examples: Examples) -> jax.Array:
@@ -30,7 +44,7 @@ def choice_loss(logits: jax.Array, examples: Examples) -> jax.Array:
         return optax.softmax_cross_entropy_with_integer_labels(logits, examples.best_beam)
     lost_db = power_dbm.max(axis=-1, keepdims=True) - power_dbm
     cross_entropy = optax.softmax_cross_entropy(logits, jax.nn.softmax(-lost_db / _SOFTNESS_DB))
-    return cross_entropy + (jax.nn.softmax(logits) * jnp.minimum(lost_db, _MOST_COST_DB)).sum(-1)
+    return cross_entropy + (jax.nn.softmax(logits) * jnp.minimum(lost_db, MOST_COST_DB)).sum(-1)
 
 
 def validation_score(predictor: DensePredictor, examples: Examples) -> float:
