@@ -1,4 +1,7 @@
-"""The docs' code and the examples run, each in an empty folder."""
+"""The docs' code and the examples run, each in an empty folder.
+
+Blocks that open with "python extras", and examples that need an extra, run in tests/extras.
+"""
 
 import re
 from pathlib import Path
