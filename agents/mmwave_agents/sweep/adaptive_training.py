@@ -31,7 +31,7 @@ _PASSES = 2
 # Noise over this hides the detail that more prototypes would add.
 _BLURRING_DB = 4.0
 _RECEIVERS_PER_PROTOTYPE = 80
-_VALIDATION_SWEEPS = 10_000
+_VALIDATION_SWEEPS = 8000
 _VARIATIONS = (1.0, 0.25)
 _MOST_TURNS = 8
 _OPTIMISER = optax.adamw(1.0, weight_decay=0.02)
@@ -42,7 +42,7 @@ class Options:
     """Settings of the training. Those left at None follow from the source.
 
     Attributes:
-        steps: gradient steps.
+        steps: gradient steps: 1,600 for a recording, otherwise 3,200.
         batch_size: 256 for a recording, otherwise 512.
         width, depth: of the hidden layers.
         learning_rate: the peak, for AdamW.
@@ -51,7 +51,7 @@ class Options:
             and 0.25, and otherwise 0.
     """
 
-    steps: int = 4000
+    steps: int | None = None
     batch_size: int | None = None
     width: int = 128
     depth: int = 3
@@ -130,8 +130,9 @@ def fit(
     batch_size = options.batch_size or (256 if recorded else 512)
     blurred = problem.source.noise_db**2 > problem.task.settings.snapshots * _BLURRING_DB**2
     count = options.prototypes or min(-(-len(receivers.rows) // 4), 640 if blurred else 1536)
-    stages = -(-options.steps // _STAGE_STEPS)
-    steps = -(-options.steps // stages)
+    all_steps = options.steps or (1600 if recorded else 3200)
+    stages = -(-all_steps // _STAGE_STEPS)
+    steps = -(-all_steps // stages)
     fit_split, held_split = problem.held_out
 
     def trained(split: str, variation: float) -> AdaptiveAgent:

@@ -10,4 +10,8 @@ SHIPPED: dict[str, tuple[str, str, dict[str, Any]]] = {
     "deepia-los-7": ("deepia", "BeamIA-LoS-v0", {"budget": 7}),
     "deepia-nlos-7": ("deepia", "BeamIA-NLoS-v0", {"budget": 7}),
     "deepia-nlos-24": ("deepia", "BeamIA-NLoS-v0", {"budget": 24}),
+    "deepia-los-5": ("deepia", "BeamIA-LoS-v0", {"budget": 5}),
+    "deepia-nlos-12": ("deepia", "BeamIA-NLoS-v0", {"budget": 12}),
+    "deepia-madrid": ("deepia", "BeamIA-Madrid-v0", {}),
+    "deepia-madrid-west": ("deepia", "BeamIA-Madrid-v0", {"area": "west"}),
 }
