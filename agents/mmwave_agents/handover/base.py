@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwave_agents.agent import Agent
-from mmwave_gym.handover import HandoverTask
+from mmwave_gym.handover import HandoverSettings, HandoverTask
 
 
 def require_all_beams(name: str, task: HandoverTask) -> None:
@@ -15,6 +15,12 @@ def require_all_beams(name: str, task: HandoverTask) -> None:
             f"{name} follows each beam over time, which candidates={task.settings.candidates} "
             "hides; leave that setting out"
         )
+
+
+def change_costs(settings: HandoverSettings, cells: Any, old: Any, new: Any) -> Any:
+    """What going from the beams `old` to `new` costs in dB, for NumPy's or JAX's arrays."""
+    other_cell = cells[old] != cells[new]
+    return settings.handover_cost * (old != new) + settings.cell_change_cost * other_cell
 
 
 class RememberingAgent(Agent):
@@ -50,3 +56,16 @@ class RememberingAgent(Agent):
                 f"got {found} and {len(fresh)}; pass state=None when the batch or the agent changes"
             )
         return fresh
+
+    def _carried(
+        self, state: Any, episode_start: ArrayLike | None, *shapes: tuple[int, ...]
+    ) -> tuple[np.ndarray, ...]:
+        """A float32 copy of `state` to update, all zero for the copies that begin anew."""
+        fresh = self._fresh(state, episode_start, *shapes)
+        if state is None:
+            return tuple(np.zeros(shape, np.float32) for shape in shapes)
+        carried = tuple(np.array(part, np.float32, order="C") for part in state)
+        if fresh.any():
+            for part in carried:
+                part[fresh] = 0
+        return carried

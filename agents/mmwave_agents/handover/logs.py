@@ -20,3 +20,10 @@ def log_walks(
     policy = HysteresisRule(problem.task) if policy is None else policy.for_task(problem.task)
     walks = walks_for(samples, problem.task)
     return play(policy, problem, walks, derive_seed(seed, "log"), keep=True)
+
+
+def validation_regret(agent: Agent, held: Problem, samples: int, seed: int) -> float:
+    """Regret a step in closed loop, on walks that are the same at each call."""
+    walks = walks_for(samples, held.task)
+    played = play(agent.for_task(held.task), held, walks, derive_seed(seed, "validate"))
+    return float((played.best_return.sum() - played.reward.sum()) / len(played.reward))
