@@ -1,6 +1,5 @@
 """The adaptive agent: short trainings, and the shipped weights."""
 
-
 import gymnasium as gym
 import numpy as np
 
