@@ -34,8 +34,6 @@ class HandoverBatch(Batch):
     state_dtype = kernel.STATE
     result_dtype = kernel.RESULT
     rules_dtype: ClassVar[np.dtype] = kernel.RULES
-    # About how many times as long as the handover kernel's a step takes.
-    _effort: ClassVar[int] = 1
     mutable: ClassVar[tuple[str, ...]] = ("state", "_reports", "_offered", "_trails")
     _derived: ClassVar[tuple[str, ...]] = ("walks", "start_records", "_constants", "_scratches")
 
@@ -103,7 +101,7 @@ class HandoverBatch(Batch):
             self.start_records,
             np.array(self.task.cells, np.int32),
         )
-        useful = self.copies * self.task.beams * self._effort // _VALUES_PER_THREAD
+        useful = self.copies * self.task.beams // _VALUES_PER_THREAD
         threads = max(min(thread_count(), useful, self.copies), 1)
         width = self.task.beams + -self.task.beams % 4
         self._scratches = [

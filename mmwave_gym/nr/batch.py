@@ -35,7 +35,6 @@ class NRBatch(HandoverBatch):
     state_dtype = records.STATE
     result_dtype = records.RESULT
     rules_dtype = records.RULES
-    _effort = 2
     mutable = (*HandoverBatch.mutable, "_links", "_totals", "_windows", "_events")
     _derived = (*HandoverBatch._derived, "_network")
 

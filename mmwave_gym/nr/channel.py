@@ -55,19 +55,12 @@ def with_gain(clean_dbm: Any, gain_db: Any, floor_dbm: Any) -> np.float32:
 
 
 @inner_rule
-def power_dbm(user: User, beam: int) -> np.float32:
-    copy, rules = user.copy, user.rules
-    clean_dbm = clean_power(copy.rows, copy.weights, rules.recorded, user.table, beam)
-    return with_gain(clean_dbm, user.links[user.cells[beam]].gain_db, rules.floor_dbm)
-
-
-@inner_rule
 def _milliwatts(dbm: np.float32) -> np.float32:
     return np.exp(dbm * np.float32(_NEPERS_PER_DB))
 
 
 @inner_rule
-def sample_channel(user: User, layout: Layout) -> None:
+def sample_channel(user: User, layout: Layout, clean: np.ndarray) -> None:
     """Each link's gain and interference at the present time and place."""
     copy, rules, links = user.copy, user.rules, user.links
     # Fading is normal in dB: drawn at knots along the walk, and blended at a constant variance.
@@ -94,7 +87,7 @@ def sample_channel(user: User, layout: Layout) -> None:
             beam = link.scheduled
             if beam < 0:
                 beam = layout.order[first + int(uniform(key, cell) * beams)]
-            dbm = power_dbm(user, beam)
+            dbm = with_gain(clean[beam], link.gain_db, rules.floor_dbm)
             link.interference_mw = _milliwatts(dbm) * (dbm > rules.floor_dbm)
         total_mw += link.interference_mw
     copy.interference_mw = total_mw
@@ -103,8 +96,9 @@ def sample_channel(user: User, layout: Layout) -> None:
 @inner_rule
 def tune(user: User, beam: int) -> None:
     """Make `beam` the serving one, and find its RSRP and SINR."""
-    copy = user.copy
-    dbm = power_dbm(user, beam)
-    others_mw = max(copy.interference_mw - user.links[user.cells[beam]].interference_mw, 0.0)
+    copy, rules, link = user.copy, user.rules, user.links[user.cells[beam]]
+    clean_dbm = clean_power(copy.rows, copy.weights, rules.recorded, user.table, beam)
+    dbm = with_gain(clean_dbm, link.gain_db, rules.floor_dbm)
+    others_mw = max(copy.interference_mw - link.interference_mw, 0.0)
     copy.serving, copy.rsrp_dbm = beam, dbm
-    copy.sinr = _milliwatts(dbm) / (user.rules.noise_mw + others_mw)
+    copy.sinr = _milliwatts(dbm) / (rules.noise_mw + others_mw)

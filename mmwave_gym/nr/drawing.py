@@ -9,13 +9,16 @@ from mmwave_gym.canvas import pixels
 from mmwave_gym.city.drawing import draw_city
 from mmwave_gym.nr.batch import NRBatch
 
+# Red is left to the stations.
+_COLOURS = (0, 1, 2, 4, 5, 6, 9, 8, 7)
+
 
 def draw_crowd(batch: NRBatch, users: slice) -> np.ndarray:
     """The picture of one network, (400, 960, 3), uint8. It shows the truth."""
     truth = {name: column[users] for name, column in batch.truth().items()}
     cell, connected = np.array(batch.task.cells)[truth["serving_beam"]], truth["connected"]
     numbers = np.arange(batch.task.cell_count)
-    colours = colormaps["tab10"](numbers % 10)
+    colours = colormaps["tab10"](np.take(_COLOURS, numbers, mode="wrap"))
     figure = Figure(figsize=(9.6, 4), dpi=100)
     has_plan = "position_m" in truth
     if has_plan:

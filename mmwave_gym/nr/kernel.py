@@ -59,7 +59,7 @@ def _measure(
     reports.fill_keys(rules, layout.ranks, clean, errors, keys)
     prefetch_row(user.table, coming[3])
     keys = reports.in_order(layout, rules.grouped, keys, spare)
-    channel.sample_channel(user, layout)
+    channel.sample_channel(user, layout, clean)
     reports.measure_cells(user, layout, keys)
     serving = copy.serving
     if copy.step == 0 or rules.relative:

@@ -58,9 +58,9 @@ def key_beam(layout: Layout, cell: int, key: Any) -> int:
 @inner_rule
 def largest_key(layout: Layout, keys: np.ndarray, cell: int, below: Any) -> np.int32:
     """Of one cell's keys that are under `below`, or 0. `keys` go cell after cell."""
-    own, largest, limit = keys[layout.first[cell] : layout.first[cell + 1]], _I(0), _I(below)
-    for place in range(len(own)):
-        largest = max(largest, own[place] if own[place] < limit else _I(0))
+    largest, limit = _I(0), _I(below)
+    for place in range(np.uint32(layout.first[cell]), np.uint32(layout.first[cell + 1])):
+        largest = max(largest, keys[place] if keys[place] < limit else _I(0))
     return largest
 
 

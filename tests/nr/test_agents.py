@@ -151,3 +151,10 @@ def test_the_command_sets_procedures(capsys):
     assert json.loads(capsys.readouterr().out)["interruption_ms"]["mean"] == pytest.approx(
         21, abs=1
     )
+
+
+def test_the_example_learns_a_shared_policy(example):
+    rows = [line.split() for line in example("shared_policy.py", "--quick").splitlines()]
+    mbps = {row[0]: float(row[1]) for row in rows if row and row[0] in ("ppo", "3gpp")}
+    # Choosing at random among the reported beams gets under half.
+    assert mbps["ppo"] > 0.85 * mbps["3gpp"]

@@ -13,7 +13,7 @@ from mmwave_agents.progress import progress
 from mmwave_gym import checks
 from mmwave_gym.files import PathLike
 
-# The values searched. Coefficients, offsets and times-to-trigger are among those of TS 38.331.
+# The values searched. Coefficients and times-to-trigger are among those of TS 38.331.
 AXES: dict[str, Sequence[float]] = {
     "a3_offset_db": (-30, -20, -15, -10, -6, -3, -1, 0, 1, 2, 3, 4, 5, 6, 8, 10, 12, 15, 20, 30),
     "measurement_period_ms": (10, 20, 40, 80, 160, 320, 480),
