@@ -1,13 +1,13 @@
 """User-steps a second under NR procedures, beside handoverlab's, at 7 cells of 32 beams.
 
 Both sides run event A3 in the loop and share each cell among its users; neither is timed while it
-builds its map or compiles. handoverlab is timed in four ways, and its fastest is the yardstick.
+builds its map or compiles. handoverlab is timed on the faster of its backends: first as it
+measures at every step like ours, and then with its defaults, which measure at every fourth.
 """
 
 import argparse
 import importlib.util
 import time
-from itertools import product
 
 import gymnasium as gym
 import numpy as np
@@ -81,22 +81,22 @@ def handoverlab_rate(users, backend, tick_s, l1_period_s):
         return users * ticks / (time.perf_counter() - started)
 
     rate(20)
-    return rate(400)
+    return max(rate(200), rate(400))
 
 
 def main():
     argparse.ArgumentParser(description=__doc__).parse_args()
     if importlib.util.find_spec("handoverlab"):
-        ways = list(product(("numpy", "numba"), ((0.02, 0.02), (0.01, 0.04))))
-        rates = [handoverlab_rate(256, backend, *periods) for backend, periods in ways]
-        for (backend, (tick_s, l1_s)), rate in zip(ways, rates, strict=True):
-            print(f"handoverlab, {backend}, ticks of {tick_s} s, L1 each {l1_s} s: {rate:,.0f}")
-        for mobility in ("pedestrian", "vehicle"):
-            ours = array_rate(256, True, mobility=mobility)
-            print(f"ours, {mobility}s: {ours:,.0f}, or {ours / max(rates):.1f} times its fastest")
+        ours = {kind: array_rate(256, True, mobility=kind) for kind in ("pedestrian", "vehicle")}
+        print("ours:", ", ".join(f"{rate:,.0f} for {kind}s" for kind, rate in ours.items()))
+        for tick_s, l1_s in ((0.02, 0.02), (0.01, 0.04)):
+            theirs = max(handoverlab_rate(256, way, tick_s, l1_s) for way in ("numpy", "numba"))
+            ratios = " and ".join(f"{rate / theirs:.1f}" for rate in ours.values())
+            print(f"handoverlab, ticks of {tick_s} s, measuring each {l1_s} s: {theirs:,.0f}")
+            print(f"    ours is {ratios} times that")
     print(f"\ngym.make: {single_rate():,.0f}")
     print(f"{'users':>8}{'crowd_env':>14}{'with the rule':>16}{'parallel_env':>16}")
-    for users in (16, 256, 1000, 3000, 10_000):
+    for users in (16, 256, 1000, 10_000, 30_000):
         rates = array_rate(users, False), array_rate(users, True), pettingzoo_rate(users)
         print(f"{users:>8,}{rates[0]:>14,.0f}{rates[1]:>16,.0f}{rates[2]:>16,.0f}")
 

@@ -8,7 +8,6 @@ from gymnasium import spaces
 from mmwave_gym.batch import Batch, checked_table, read_only
 from mmwave_gym.handover import kernel
 from mmwave_gym.handover.task import HandoverSettings, HandoverTask
-from mmwave_gym.jit import entry_point
 from mmwave_gym.radio.measurement import MAX_LEVEL
 from mmwave_gym.sources.source import (
     HANDOVER_SOURCES,
@@ -103,6 +102,7 @@ class HandoverBatch(Batch):
         )
         useful = self.copies * self.task.beams // _VALUES_PER_THREAD
         threads = max(min(thread_count(), useful, self.copies), 1)
+        self._head_start = _VALUES_PER_WAKE // self.task.beams
         width = self.task.beams + -self.task.beams % 4
         self._scratches = [
             np.zeros((self._scratch_rows, width), np.float32) for _ in range(threads)
@@ -125,19 +125,6 @@ class HandoverBatch(Batch):
         arrays = self.state, self._reports, self._offered, self._trails, self.result, actions, out
         self._call(kernel.advance, arrays, actions, mode)
         return out
-
-    def _call(
-        self, advance: Any, arrays: tuple[np.ndarray, ...], actions: np.ndarray, mode: int
-    ) -> None:
-        arguments = self._constants + arrays + (self._scratches[0], mode)
-        if self._compiled is None:
-            self._compiled = entry_point(advance, arguments)
-        if len(self._scratches) == 1:
-            refused = self._compiled(*arguments)
-        else:
-            refused = self._in_slices(arrays, actions, mode, _VALUES_PER_WAKE // self.task.beams)
-        if refused >= 0:
-            raise self._refusal(refused, actions)
 
     def true_power_dbm(self) -> np.ndarray:
         """(copies, N) float32, at each copy's present sample."""

@@ -16,6 +16,8 @@ from mmwave_gym.radio.noise import fold
 from mmwave_gym.radio.noise_rows import fill_normals
 
 SCRATCH_ROWS = 5
+# Short passes let users' reads of the map overlap. This many stay in the cache between passes.
+_BLOCK = 64
 _STATUS_SIZE = len(STATUS)
 
 
@@ -156,41 +158,46 @@ def advance(
     if refused >= 0:
         return refused
 
-    # The step that begins at the sample just observed, and the move to the next.
-    for i in range(len(state)):
-        copy, action = state[i], actions[i, 0]
-        user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
-        results[i] = blank[0]
-        for link in user.links:
-            link.served = link.carried = 0
-        copy.acted = mode != RESET and copy.phase == RUNNING
-        copy.moved = action != NO_START if mode == RESET else copy.acted or mode == STEP_OR_RESTART
-        if copy.acted:
-            before, end_us = copy.serving, copy.now_us + rules.step_us
-            copy.ignored, copy.earned = False, -copy.reference_dbm
-            protocol.request(user, offered[i, action] if offered.shape[1] else action)
-            protocol.run(user, end_us, end_us - 1)
-            handover.mark_trail(copy, trails[i], copy.rsrp_dbm, copy.serving != before)
-            handover.move(copy, rules, room_m)
-        elif copy.moved:
-            handover.begin(copy, rules, starts, action if mode == RESET else ANY_START)
-            copy.now_us, copy.ignored = 0, False
-            totals[i] = blank[0]
-            channel.begin_channel(user)
+    for start in range(0, len(state), _BLOCK):
+        stop = min(start + _BLOCK, len(state))
 
-    for i in range(len(state)):
-        handover.locate(state[i], rules, grid)
+        # The step that begins at the sample just observed, and the move to the next.
+        for i in range(start, stop):
+            copy, action = state[i], actions[i, 0]
+            user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
+            results[i] = blank[0]
+            for link in user.links:
+                link.served = link.carried = 0
+            copy.acted = mode != RESET and copy.phase == RUNNING
+            copy.moved = (
+                action != NO_START if mode == RESET else copy.acted or mode == STEP_OR_RESTART
+            )
+            if copy.acted:
+                before, end_us = copy.serving, copy.now_us + rules.step_us
+                copy.ignored, copy.earned = False, -copy.reference_dbm
+                protocol.request(user, offered[i, action] if offered.shape[1] else action)
+                protocol.run(user, end_us, end_us - 1)
+                handover.mark_trail(copy, trails[i], copy.rsrp_dbm, copy.serving != before)
+                handover.move(copy, rules, room_m)
+            elif copy.moved:
+                handover.begin(copy, rules, starts, action if mode == RESET else ANY_START)
+                copy.now_us, copy.ignored = 0, False
+                totals[i] = blank[0]
+                channel.begin_channel(user)
 
-    # The new sample, and the timers that are due at its very time.
-    for i in range(len(state)):
-        copy = state[i]
-        user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
-        if copy.moved:
-            _measure(user, layout, state[min(i + 1, len(state) - 1)].rows, rings[i], scratch)
-            protocol.run(user, copy.now_us, copy.now_us)
-        _observe(user, rings[i], offered[i], scratch, out[i])
-        if copy.acted and rules.users == 1:
-            _pay(rules, copy, sharing.throughput_alone(user.links), totals[i:], results[i:])
+        for i in range(start, stop):
+            handover.locate(state[i], rules, grid)
+
+        # The new sample, and the timers that are due at its very time.
+        for i in range(start, stop):
+            copy = state[i]
+            user = User(rules, copy, totals[i], table, cells, links[i], windows[i], events[i])
+            if copy.moved:
+                _measure(user, layout, state[min(i + 1, len(state) - 1)].rows, rings[i], scratch)
+                protocol.run(user, copy.now_us, copy.now_us)
+            _observe(user, rings[i], offered[i], scratch, out[i])
+            if copy.acted and rules.users == 1:
+                _pay(rules, copy, sharing.throughput_alone(user.links), totals[i:], results[i:])
     return -1
 
 

@@ -34,7 +34,7 @@ TIMES = (
 )
 
 # The handover task's fields come last here and in `STATE`. Were its records the start of these,
-# Numba would take these for a subtype of them, and warn.
+# Numba would take these for subtypes of them, and could call rules compiled for those.
 RULES = np.dtype(
     [
         *PLAIN_SETTINGS,
