@@ -1,9 +1,13 @@
 """The adaptive agent: short trainings, and the shipped weights."""
 
+import subprocess
+import sys
+
 import gymnasium as gym
 import numpy as np
+import pytest
 
-from mmwave_agents import evaluate, load, train
+from mmwave_agents import evaluate, load, pretrained, train
 from mmwave_gym import Recording, sweep_time_s
 
 LOS, NLOS, RECORDED = "BeamIA-LoS-v0", "BeamIA-NLoS-v0", "BeamIA-Recorded-v0"
@@ -63,9 +67,59 @@ def test_on_a_recording_it_beats_fixed_probes_without_repeats_or_test_data():
 
     env = gym.make_vec(RECORDED, 200, recording=recording, budget=6, split="test")
     assert env.task.probe_counts(played(agent, env)[1]).max() == 1
+    assert len(set(agent.belief.opening(20))) == 20
 
     weaker = Recording(power_db - 30, sequence=sequence)
     assert evaluate(agent, RECORDED, recording=weaker)["power_loss_db"].mean < 0.5
     power_db[recording.split_rows("test")] = 0
     blinded = Recording(power_db, sequence=sequence)
     assert same_arrays(agent, train("adaptive", RECORDED, 0, options, recording=blinded, budget=6))
+
+
+@pytest.mark.parametrize(
+    ("env_id", "settings", "least"),
+    [
+        (LOS, {"budget": 5}, 0.99),
+        (NLOS, {"budget": 12}, 0.78),
+        (NLOS, {"budget": 24}, 0.92),
+        (NLOS, {"budget": 24, "beams_per_step": 12}, 0.91),
+    ],
+)
+def test_shipped_agents_reach_their_accuracy_and_pay_for_each_round(env_id, settings, least):
+    agent = pretrained("adaptive", env_id, **settings)
+    kpis, task = evaluate(agent, env_id, 16_000), agent.task.settings
+    assert kpis["accuracy"].mean > least
+    assert kpis["sweep_time_ms"].mean == 1e3 * sweep_time_s(task.budget, rounds=task.rounds)
+
+
+def test_a_batch_at_mixed_stages_equals_its_rows():
+    agent, env = pretrained("adaptive", LOS, budget=5), gym.make(LOS, budget=5)
+    rows = [env.reset(seed=0)[0]]
+    for _ in range(5):
+        rows.append(env.step(agent.predict(rows[-1])[0])[0])
+    assert agent.predict(np.array(rows))[0].tolist() == [agent.predict(row)[0] for row in rows]
+
+
+def test_another_way_of_probing_is_refused_and_another_channel_is_played():
+    agent = pretrained("adaptive", NLOS, budget=12)
+    for other, message in (
+        ({"beams": 32}, "24 beams"),
+        ({"budget": 8}, "budget=12.*has budget=8"),
+        ({"beams_per_step": 2}, "beams_per_step=1.*beams_per_step=2"),
+        ({"probes": range(12)}, "has the fixed probes"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            evaluate(agent, NLOS, 10, **other)
+    for other in ({"snapshots": 2}, {"reward": "power_loss"}, {"shadowing_db": 5}):
+        with pytest.raises(ValueError, match="Train your own"):
+            pretrained("adaptive", NLOS, budget=12, **other)
+    assert evaluate(agent, NLOS, 2000, shadowing_db=5)["accuracy"].mean > 0.85
+
+
+def test_it_plays_without_jax():
+    program = (
+        "import sys, mmwave_agents as m\n"
+        f"m.evaluate(m.pretrained('adaptive', '{LOS}', budget=5), '{LOS}', 10)\n"
+        "assert 'jax' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", program], check=True)

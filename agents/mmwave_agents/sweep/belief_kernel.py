@@ -195,10 +195,11 @@ def _plan_round(
 ) -> None:
     """Pick greedily, each probe for what the round's earlier ones would leave in doubt.
 
-    `variances` are a measurement's, and that of each draw's `loss_db`.
+    `variances` are those of the noise, of the hypotheses' errors, and of each draw's `loss_db`.
     """
     beams, draws = len(model.power_dbm), len(drawn)
-    (noise, unknown), sharpness = variances, f32(_SHARPNESS)
+    noise, unknown, sharpness = f32(variances[0] + variances[1]), variances[2], f32(_SHARPNESS)
+    wasted = np.zeros(beams, f32)
     power_dbm, means = np.empty((beams, draws), f32), np.empty((beams, draws), f32)
     closeness, regret = np.ones((draws, draws), f32), np.empty((draws, draws), f32)
     alike = np.empty((draws, draws), f32)
@@ -218,7 +219,9 @@ def _plan_round(
                 alike[j, i] = shares[j] * closeness[j, i]
         _doubts(means, alike, regret, shares, doubts[slot])
         if probes[slot] == PICK:
-            probes[slot] = np.argmin(doubts[slot])
+            probes[slot] = np.argmin(doubts[slot] + wasted)
+        if variances[0] == 0:
+            wasted[probes[slot]] += f32(1e4)
         if slot + 1 == len(probes):
             break
         picked = means[probes[slot]]
@@ -249,6 +252,7 @@ def plan(
     measured_dbm: np.ndarray,
     precision: np.ndarray,
     noise_variance: float,
+    model_variance: float,
     draws: int,
     probes: np.ndarray,
     doubts: np.ndarray,
@@ -264,5 +268,5 @@ def plan(
         for i, k in enumerate(drawn):
             weighed_db = measured * loss_db[k] + expected * model.mean_loss_db[k]
             mean_db[i] = min(max(weighed_db / (measured + expected), 0), model.span_db[k])
-        variances = f32(noise_variance), f32(1 / (measured + expected))
+        variances = noise_variance, model_variance, f32(1 / (measured + expected))
         _plan_round(model, drawn, shares, mean_db, variances, probes[row], doubts[row])
