@@ -121,11 +121,12 @@ class Belief(NamedTuple):
         """
         probes, precision = probes.astype(np.int64, order="C"), self._precision(counts)
         doubts = np.empty((*probes.shape, counts.shape[1]), np.float32)
-        given = float(self.noise_variance), float(self.model_variance), draws
+        variances = float(self.noise_variance), float(self.model_variance)
 
         def work(rows: slice) -> None:
             seen = measured_dbm[rows], precision[rows]
-            belief_kernel.plan(self.hypotheses, *seen, *given, probes[rows], doubts[rows])
+            planned = probes[rows], doubts[rows]
+            belief_kernel.plan(self.hypotheses, *seen, *variances, draws, *planned)
 
         _on_all_cores(work, len(counts))
         return probes, doubts
