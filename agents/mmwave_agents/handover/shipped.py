@@ -11,4 +11,5 @@ SHIPPED: dict[str, tuple[str, str, dict[str, Any]]] = {
         f"recurrent-madrid-{db}": ("recurrent", "BeamHO-Madrid-v0", {"noise_db": db})
         for db in (3, 5)
     },
+    "recurrent-madrid-west": ("recurrent", "BeamHO-Madrid-v0", {"area": "west"}),
 }
