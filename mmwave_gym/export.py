@@ -9,12 +9,13 @@ import gymnasium as gym
 import numpy as np
 
 from mmwave_gym import checks
+from mmwave_gym.checks import MAX_VALUES
 from mmwave_gym.files import PathLike, atomic_path, require_writable
 from mmwave_gym.radio.measurement import level_to_dbm
-from mmwave_gym.registration import ENVIRONMENTS
+from mmwave_gym.registration import ENVIRONMENTS, WITH_PROCEDURES
 from mmwave_gym.sources.readers.options import FORMAT, FORMAT_KEY
 from mmwave_gym.sources.recorded import RecordedSource
-from mmwave_gym.sources.recording import MAX_VALUES, Recording, split_numbers
+from mmwave_gym.sources.recording import Recording, split_numbers
 from mmwave_gym.sources.source import SPLITS
 
 DEFAULT_SAMPLES = 50_000
@@ -41,6 +42,11 @@ def labelled_samples(
     seed = checks.integer("seed", seed, 0, 2**128)
     if "split" in env_kwargs:
         raise ValueError("all splits are exported; select rows by the `split` label")
+    if env_id in WITH_PROCEDURES or env_kwargs.get("procedures"):
+        raise ValueError(
+            "a data set holds a source's power, which procedures only hide; export "
+            "BeamHO-Madrid-v0, -City- or -Recorded- without them, with step_s=0.02 for their step"
+        )
     sweep = {"budget": 1} if task == "sweep" else {}
     batch = _batch(env_id, 1, split="all", **sweep | env_kwargs).batch
     if isinstance(batch.source, RecordedSource):

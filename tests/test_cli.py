@@ -47,6 +47,7 @@ def test_inspect_says_what_it_understood(capsys):
         (["inspect", SCANNER], "pass --carrier-hz to choose among 3.6 GHz"),
         (["inspect", "absent.csv"], "absent.csv"),
         (["export", "-o", "a.npz"], "give an environment's ID"),
+        (["export", "BeamHO-MadridNR-v0", "-o", "a.npz"], "procedures only hide"),
         (["export", "BeamIA-LoS-v0", "-o", "a.csv"], "'.parquet'"),
         (["export", "BeamIA-LoS-v0", "-o", "a.npz", "--units", "dB"], "--units needs --recording"),
         (["export", "--recording", "a.npz", "-o", "a.npz"], "the recording itself"),

@@ -6,7 +6,6 @@ from typing import Any
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import find, load, train
 from mmwave_agents.handover import shipped as handover
-from mmwave_agents.nr import shipped as nr
 from mmwave_agents.problem import Problem, task_and_source
 from mmwave_agents.sweep import shipped as sweep
 from mmwave_gym import checks
@@ -14,7 +13,28 @@ from mmwave_gym import checks
 FOLDER = Path(__file__).parent / "weights"
 
 # Each file's agent, environment and keywords. `mmwave-agents ship` trains them with seed 0.
-SHIPPED = sweep.SHIPPED | handover.SHIPPED | nr.SHIPPED
+SHIPPED = sweep.SHIPPED | handover.SHIPPED
+SHIPPED |= {
+    "deepia-paper-madrid": ("deepia-paper", "BeamIA-Madrid-v0", {}),
+    "deepia-paper-madrid-west": ("deepia-paper", "BeamIA-Madrid-v0", {"area": "west"}),
+    "ppo-los-7": ("ppo", "BeamIA-LoS-v0", {"budget": 7}),
+    "ppo-los-7-fixed": ("ppo", "BeamIA-LoS-v0", {"probes": [0, 3, 6, 10, 13, 17, 20]}),
+    "ppo-madrid-sweep": ("ppo", "BeamIA-Madrid-v0", {}),
+    "ppo-madrid-sweep-west": ("ppo", "BeamIA-Madrid-v0", {"area": "west"}),
+    "ppo-madrid-3": ("ppo", "BeamHO-Madrid-v0", {"noise_db": 3}),
+    "ppo-madrid-5": ("ppo", "BeamHO-Madrid-v0", {"noise_db": 5}),
+    "ppo-madrid-west": ("ppo", "BeamHO-Madrid-v0", {"area": "west"}),
+    **{
+        f"ppo-nr-{speed}-{mode}": (
+            "ppo",
+            "BeamHO-MadridNR-v0",
+            {"procedures": mode, "history": 4, **moving},
+        )
+        for speed, moving in (("5kmh", {"speed_m_s": 5 / 3.6}), ("30kmh", {"mobility": "vehicle"}))
+        for mode in ("command", "ltm")
+    },
+    "staged-madrid-west": ("staged", "BeamHO-Madrid-v0", {"area": "west"}),
+}
 
 
 class NotShipped(ValueError):

@@ -25,6 +25,7 @@ class Case:
         kind: the task, which also names the group of cases.
         trained_on: keywords that differ while agents are fitted.
         reference: the label of the player with whom all others are compared.
+        episodes: how many are played, if not `evaluate`'s default.
     """
 
     name: str
@@ -35,6 +36,7 @@ class Case:
     keywords: Mapping[str, Any] = field(default_factory=dict)
     trained_on: Mapping[str, Any] = field(default_factory=dict)
     reference: str | None = None
+    episodes: int | None = None
 
 
 def _players(names: str) -> tuple[Player, ...]:
@@ -83,14 +85,14 @@ def _handover(name: str, title: str, source: str, **keywords: Any) -> Case:
     )
 
 
-def _nr(name: str, title: str, source: str, **keywords: Any) -> Case:
+def _nr(name: str, title: str, **keywords: Any) -> Case:
     """The modes differ in how a cell is changed, and in nothing that is reported."""
     modes = {"": "command", ", conditional": "conditional", ", LTM": "ltm"}
     return Case(
         name=name,
         title=title,
         kind="nr",
-        env_id=f"BeamHO-{source}-v0",
+        env_id="BeamHO-MadridNR-v0",
         players=(
             Player("3gpp", "3gpp"),
             *(
@@ -102,6 +104,7 @@ def _nr(name: str, title: str, source: str, **keywords: Any) -> Case:
         ),
         keywords={"procedures": "command", **keywords},
         reference="a3-tuned",
+        episodes=1000,
     )
 
 
@@ -132,10 +135,10 @@ CASES = (
     _MADRID_3_DB,
     _handover("madrid-5db", "Madrid, 5 dB", "Madrid", noise_db=5),
     _held_out(_MADRID_3_DB),
-    _nr("nr-5kmh", "5 km/h", "MadridNR", speed_m_s=5 / 3.6),
-    _nr("nr-30kmh", "30 km/h", "MadridNR", mobility="vehicle"),
+    _nr("nr-5kmh", "5 km/h", speed_m_s=5 / 3.6),
+    _nr("nr-30kmh", "30 km/h", mobility="vehicle"),
     replace(
-        _nr("nr-crowd", "64 pedestrians", "MadridNR", users=64),
+        _nr("nr-crowd", "Crowds of 32", users=32),
         players=_players("3gpp a3-tuned load-aware"),
     ),
 )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -24,34 +24,31 @@ from mmwave_gym.fingerprints import digest
 TEST_SEED = 0
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True)
+class Outcome:
     """What a job found. If the agent is not for the case, only why it was `refused`.
 
     Attributes:
-        score: (episodes,), what agents are compared on, episode by episode.
-        weight, group: (episodes,), as `intervals.estimate` takes them; empty for None.
+        episodes: each one's `score`, on which agents are compared; and its `group` and `weight`
+            for `intervals.estimate`, where they are needed.
         trained: the agent, if one of ours was trained for this.
     """
 
     kpis: dict[str, Estimate]
-    score: np.ndarray = np.zeros(0)
-    weight: np.ndarray = np.zeros(0)
-    group: np.ndarray = np.zeros(0)
+    episodes: dict[str, np.ndarray] = field(default_factory=dict)
     knows_model: bool = False
     refused: str | None = None
     trained: Agent | None = None
 
     def save(self, path: Path) -> None:
-        header = {"kpis": self.kpis, "knows_model": self.knows_model, "refused": self.refused}
-        arrays = {"score": self.score, "weight": self.weight, "group": self.group}
-        storage.write(path, "outcome", header, arrays)
+        header = {"kpis": self.kpis, "knows_model": self.knows_model}
+        storage.write(path, "outcome", header, self.episodes)
 
     @classmethod
     def load(cls, path: Path) -> "Outcome":
         header, arrays = storage.read(path, "outcome")
         kpis = {name: Estimate(*values) for name, values in header["kpis"].items()}
-        parts = (arrays[name] for name in ("score", "weight", "group"))
-        return cls(kpis, *parts, header["knows_model"], header["refused"])  # type: ignore[call-arg]
+        return cls(kpis, arrays, header["knows_model"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,7 +86,7 @@ class Job:
             del keywords["split"]
         played = play(agent, self.case.env_id, self.episodes, TEST_SEED, **keywords)
         knows_model = getattr(agent, "knows_model", False)
-        return Outcome(played.kpis(), *_scores(self.case.kind, played), knows_model, None, trained)
+        return Outcome(played.kpis(), _episodes(self.case.kind, played), knows_model, None, trained)
 
     def _agent(self, checkpoint: Path | None) -> tuple[Any, Agent | None]:
         """The agent, and the same again if it was trained now."""
@@ -115,16 +112,13 @@ class Job:
         return agent, agent if learned else None
 
 
-def _scores(kind: str, played: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """An outcome's `score`, `weight` and `group`."""
-    none = np.zeros(0)
-    if kind == "sweep":
-        hit = np.float32(played.chosen_beam == played.best_beam)
-        return np.asarray(hit), none, none if played.sequence is None else played.sequence
+def _episodes(kind: str, played: Any) -> dict[str, np.ndarray]:
+    if kind == "handover":
+        return {"score": played.best_return - played.returns, "group": played.group}
     if kind == "nr":
-        return played.throughput_mbps, played.steps, played.group
-    regret = played.best_return - np.add.reduceat(played.reward, played.first[:-1])
-    return regret, none, played.group
+        return {"score": played.throughput_mbps, "group": played.group, "weight": played.steps}
+    groups = {} if played.sequence is None else {"group": played.sequence}
+    return {"score": (played.chosen_beam == played.best_beam).astype(np.int8), **groups}
 
 
 @cache

@@ -41,7 +41,7 @@ def plot(rows: Sequence["Row"], view: Sequence[Column]) -> Figure:
     axes.set_yticks(range(len(cases)), list(cases.values()))
     axes.set(ylim=(len(cases) - 0.5, -0.5), xlabel=f"{column.heading}, with 95 % intervals")
     axes.grid(axis="x", color="0.85")
-    handles = [marks[number] for number in range(len(agents))]
+    handles = [marks[number].lines[0] for number in range(len(agents))]
     legend = figure.legend(handles, agents, loc="outside lower center", ncols=3, frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)

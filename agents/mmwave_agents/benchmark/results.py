@@ -101,13 +101,14 @@ def _compared(case: Case, ours: Outcome, reference: Outcome | None) -> dict[str,
     """Episode by episode, so that the episodes' own spread drops out of the interval."""
     if reference is None or reference.refused:
         return {}
-    weight, group = (part if part.size else None for part in (ours.weight, ours.group))
+    score, theirs = ours.episodes["score"], reference.episodes["score"]
+    group, weight = ours.episodes.get("group"), ours.episodes.get("weight")
     if case.kind == "sweep":
-        return {"regret": estimate(reference.score - ours.score, group)}
+        return {"regret": estimate(theirs - score, group)}
     if case.kind == "nr":
-        return {"gain_mbps": estimate(ours.score - reference.score, group, weights=weight)}
+        return {"gain_mbps": estimate(score - theirs, group, weights=weight)}
     # Weighted with the reference's regret, the mean of the ratios is the ratio of the sums.
-    theirs = np.maximum(reference.score, 1e-9)
+    theirs = np.maximum(theirs, 1e-9)
     if theirs.sum() < 1e-3:
         return {}
-    return {"regret_share": estimate(ours.score / theirs, group, weights=theirs, low=0.0)}
+    return {"regret_share": estimate(score / theirs, group, weights=theirs, low=0.0)}

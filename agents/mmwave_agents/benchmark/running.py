@@ -89,7 +89,7 @@ def _jobs(
     options: Mapping[str, Mapping[str, Any]],
     episodes: int | None,
 ) -> Iterator[Job]:
-    common: dict[str, Any] = {"case": case, "episodes": episodes}
+    common: dict[str, Any] = {"case": case, "episodes": episodes or case.episodes}
     for player in case.players:
         if only is None or player.name in only or player.label == case.reference:
             for seed in each_seed if find(player.name, case.kind).learned else [None]:
