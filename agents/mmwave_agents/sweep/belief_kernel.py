@@ -22,8 +22,8 @@ _NEARLY_SURE = 0.97
 _PARTED = 0.02
 _ROOT_TWO_PI = f32((2 * np.pi) ** 0.5)
 
-# Sums may be reordered, and so vectorised.
-_loop = numba.njit(fastmath=True, error_model="numpy")
+# Sums may be reordered, and so vectorised. A function that is not inlined would round one way when
+# just compiled and another when read from the cache, and a resumed training would then drift.
 _inline = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 
 
@@ -61,7 +61,7 @@ def _signed_mills(z: Any) -> Any:
     return ratio if z >= 0 else -ratio
 
 
-@_loop
+@_inline
 def _fit(
     power_dbm: np.ndarray, measured_dbm: np.ndarray, precision: np.ndarray, loss_db: Any, fit: Any
 ) -> None:
@@ -90,7 +90,7 @@ def _log_density(at_db: Any, loss_db: Any, total: Any, slope: Any) -> Any:
     return slope * at_db - f32(0.5) * total * (at_db - loss_db) * (at_db - loss_db)
 
 
-@_loop
+@_inline
 def _weigh(
     model: Any, measured_dbm: np.ndarray, precision: np.ndarray, loss_db: Any, weights: Any
 ) -> None:
@@ -119,7 +119,7 @@ def _weigh(
         weights[k] = prior[k] * (atom * near + slope / root * area) + f32(1e-25)
 
 
-@_loop
+@_inline
 def _total(values: np.ndarray) -> Any:
     total = f32(0)
     for k in range(len(values)):
@@ -127,7 +127,7 @@ def _total(values: np.ndarray) -> Any:
     return total
 
 
-@_loop
+@_inline
 def _draw(starts: np.ndarray, weights: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:
     """Evenly spaced draws of hypotheses, and the share of the posterior that each stands for.
 
@@ -165,7 +165,7 @@ def _overlap(gap: Any) -> Any:
     return f32(1) / (f32(1) + x * (f32(1) + f32(0.5) * x))
 
 
-@_loop
+@_inline
 def _doubts(means: np.ndarray, alike: Any, regret: Any, shares: Any, doubts: np.ndarray) -> None:
     """For a probe of each beam, the regret of mistaking each draw for those that still look alike.
 
@@ -189,7 +189,7 @@ def _doubts(means: np.ndarray, alike: Any, regret: Any, shares: Any, doubts: np.
         doubts[beam] = doubt
 
 
-@_loop
+@_inline
 def _plan_round(
     model: Any, drawn: Any, shares: Any, loss_db: Any, variances: Any, probes: Any, doubts: Any
 ) -> None:
