@@ -21,7 +21,6 @@ from mmwave_gym.city import Building, City, Scenario, trace_paths
 
 FREQUENCY_HZ = 30e9
 REFLECTIONS = 3
-RECEIVERS = 1000
 SIONNA_RAYS = 10_000
 
 
@@ -46,9 +45,9 @@ def from_file(path):
     return city, scene.get("tx_benchmark", scene["tx"]), scene["bounds"]
 
 
-def outdoor_receivers(city, bounds):
-    xy = np.random.default_rng(1).uniform(bounds[:2], bounds[2:], (10 * RECEIVERS, 2))
-    return np.c_[xy[city.height_at(xy) == 0][:RECEIVERS], np.full(RECEIVERS, 1.5)]
+def outdoor_receivers(city, bounds, count):
+    xy = np.random.default_rng(1).uniform(bounds[:2], bounds[2:], (10 * count, 2))
+    return np.c_[xy[city.height_at(xy) == 0][:count], np.full(count, 1.5)]
 
 
 def triangles(city, bounds):
@@ -107,8 +106,8 @@ def median_seconds(function, repeats):
     return float(np.median(times))
 
 
-def compare(name, city, tx, bounds, with_sionna):
-    rx = outdoor_receivers(city, bounds)
+def compare(name, city, tx, bounds, receivers, with_sionna):
+    rx = outdoor_receivers(city, bounds, receivers)
     links = len(tx) * len(rx)
 
     def ours(diffraction=False):
@@ -133,10 +132,12 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("scenes", nargs="*", type=Path, help="default: Madrid and a random town")
     parser.add_argument("--alone", action="store_true", help="leave Sionna RT out")
+    parser.add_argument("--receivers", type=int, nargs="+", default=[1000])
     arguments = parser.parse_args()
     scenes = {path.stem: from_file(path) for path in arguments.scenes}
     for name, scene in (scenes or {"madrid": madrid(), "random town": random_town()}).items():
-        compare(name, *scene, with_sionna=not arguments.alone)
+        for receivers in arguments.receivers:
+            compare(name, *scene, receivers, with_sionna=not arguments.alone)
 
 
 if __name__ == "__main__":
