@@ -57,8 +57,7 @@ def find(name: str, task_kind: str) -> Entry:
     if task_kind == "nr" and name in AGENTS["handover"].keys() - agents.keys():
         raise ValueError(
             f"{name} is fitted to reports of all beams and to handovers that are instant, so train "
-            f"it without procedures; it can then be evaluated with them. These can be trained "
-            f"here: {', '.join(agents)}"
+            f"it without procedures. These can be trained with them: {', '.join(agents)}"
         )
     return agents[checks.choice(f"the name of a {task_kind} agent", name, agents)]
 

@@ -16,9 +16,9 @@ from mmwave_agents.checkpoint import Checkpoint
 from mmwave_agents.early_stopping import while_improving
 from mmwave_agents.handover import staged
 from mmwave_agents.handover.base import require_all_beams
-from mmwave_agents.handover.logs import log_walks, with_long_walks
+from mmwave_agents.handover.logs import log_walks, validation_regret, with_long_walks
 from mmwave_agents.handover.positioning import fit_positioning
-from mmwave_agents.handover.scoring import PlayedWalks, play, walks_for
+from mmwave_agents.handover.scoring import PlayedWalks
 from mmwave_agents.handover.staged import HISTORY, StagedAgent
 from mmwave_agents.problem import Problem, derive_seed
 from mmwave_gym import checks
@@ -203,10 +203,8 @@ def fit(
     held_problem = with_long_walks(problem, held_split)
 
     def regret(weights: Any, margin: float) -> float:
-        episodes = walks_for(options.closed_loop_samples, held_problem.task)
-        player = agent(weights, margin).for_task(held_problem.task)
-        played = play(player, held_problem, episodes, derive_seed(seed, "validate"))
-        return float((played.best_return.sum() - played.reward.sum()) / len(played.reward))
+        samples = options.closed_loop_samples
+        return validation_regret(agent(weights, margin), held_problem, samples, seed)
 
     lessons = _Lessons(walks, agent(weights, 0.0), options, seed)
     state = (weights, weights, _OPTIMISER.init(weights)), walks.previous_beam
