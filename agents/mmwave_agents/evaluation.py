@@ -83,6 +83,8 @@ def _handover_keywords(
     follows_ssb = had and task.step_s == task.settings.procedures.ssb_period_ms / 1000
     if has != had or follows_ssb:
         source_settings.pop("step_s", None)
+    if has and had:
+        keywords = keywords | {"procedures": task.settings.procedures.changed(asked)}
     if has == had:
         return task.settings.keywords(**keywords)
     layout = ("episode_steps", "history", "candidates")

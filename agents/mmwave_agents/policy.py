@@ -99,7 +99,12 @@ class Policy(Agent):
         return twin
 
     def was_fitted_for(self, task: Any) -> bool:
-        return super().was_fitted_for(task) and self._layout(task) == self._layout(self.task)
+        rewards = {task.settings.reward, self.task.settings.reward}
+        return (
+            super().was_fitted_for(task)
+            and self._layout(task) == self._layout(self.task)
+            and (len(rewards) == 1 or rewards == {"rsrp", "relative"})
+        )
 
     def arrays(self) -> dict[str, np.ndarray]:
         return dense.to_arrays(self.layers)
@@ -164,20 +169,22 @@ class HandoverPolicy(Policy):
 
     def view(self, observations: np.ndarray) -> View:
         task, offered = self.task, None
-        reports_dbm = task.reports_dbm(observations)
-        marks, appended = np.split(observations[:, reports_dbm[0].size :], [task.choices], axis=1)
+        reports_dbm, reported = task.reports_dbm(observations), task.settings.history * task.choices
+        marks, appended = np.split(observations[:, reported:], [task.choices], axis=1)
         if task.settings.candidates is None:
             offered = _strongest(reports_dbm[:, -1], marks.argmax(axis=1), _candidates(task))
             reports_dbm = np.take_along_axis(reports_dbm, offered[:, None], axis=2)
             cells = np.array(task.cells)[offered]
             marks = cells == cells[:, :1]
-            if appended.size:
+            if task.procedure_size:
                 status, by_cell = np.split(appended, [len(STATUS)], axis=1)
-                by_cell = np.take_along_axis(by_cell.reshape(len(cells), 2, -1), cells[:, None], 2)
-                appended = np.hstack([status, by_cell.reshape(len(cells), -1)])
+                shown = (
+                    np.take_along_axis(part, cells, 1) for part in np.split(by_cell, 2, axis=1)
+                )
+                appended = np.hstack([status, *shown])
         serving_dbm = reports_dbm[:, -1, :1]
-        lead_db = (reports_dbm.reshape(len(marks), -1) - serving_dbm).clip(-_RANGE_DB, _RANGE_DB)
-        parts = [lead_db, serving_dbm, marks, appended]
+        lead_db = (reports_dbm - serving_dbm[:, None]).clip(-_RANGE_DB, _RANGE_DB)
+        parts = [*lead_db.swapaxes(0, 1), serving_dbm, marks, appended]
         return View(np.concatenate(parts, axis=1, dtype=np.float32), offered)
 
     def _layout(self, task: HandoverTask) -> dict[str, Any]:

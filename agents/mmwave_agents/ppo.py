@@ -233,8 +233,10 @@ def fit(problem: Problem, options: Options, seed: int, checkpoint: PathLike | No
     kept = Checkpoint(checkpoint, identity | problem.identity)
     # The same optimum, with far less variance.
     steadier = {"reward": "relative"} if problem.task.settings.reward == "rsrp" else {}
+    users = getattr(problem.task.settings, "users", 1)
+    whole_crowds = -(-options.copies // users) * users
     env = problem.make(
-        options.copies, privileged=False, autoreset_mode=AutoresetMode.SAME_STEP, **steadier
+        whole_crowds, privileged=False, autoreset_mode=AutoresetMode.SAME_STEP, **steadier
     )
     untrained = agent_class(Policy.name, problem.task.kind)(problem.task)
     return learn(env, untrained, options, seed, kept)

@@ -6,7 +6,7 @@ from typing import Any
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import find, load, train
 from mmwave_agents.handover import shipped as handover
-from mmwave_agents.problem import Problem, task_and_source
+from mmwave_agents.problem import Problem, family, task_and_source
 from mmwave_agents.sweep import shipped as sweep
 from mmwave_gym import checks
 
@@ -24,6 +24,7 @@ SHIPPED |= {
     "ppo-madrid-3": ("ppo", "BeamHO-Madrid-v0", {"noise_db": 3}),
     "ppo-madrid-5": ("ppo", "BeamHO-Madrid-v0", {"noise_db": 5}),
     "ppo-madrid-west": ("ppo", "BeamHO-Madrid-v0", {"area": "west"}),
+    "ppo-nr": ("ppo", "BeamHO-MadridNR-v0", {}),
     **{
         f"ppo-nr-{speed}-{mode}": (
             "ppo",
@@ -44,9 +45,13 @@ class NotShipped(ValueError):
 def pretrained(name: str, env_id: str, **env_kwargs: Any) -> Agent:
     """The shipped agent that was trained on this very environment. A rule is made or tuned now."""
     task = Problem(env_id, env_kwargs).task
-    if not find(name, task.kind).learned:
+    if not find(name, family(task)).learned:
         return train(name, env_id, **env_kwargs)
-    files = {file: entry for file, entry in SHIPPED.items() if entry[0] == name}
+    files = {
+        file: entry
+        for file, entry in SHIPPED.items()
+        if entry[0] == name and task_and_source(entry[1])[0] == task.kind
+    }
     for file, (_, its_id, _) in files.items():
         if task_and_source(its_id) == (task.kind, task.source):
             agent = load(FOLDER / f"{file}.npz")

@@ -111,6 +111,8 @@ class CrowdParallelEnv(ParallelEnv):
 
     def events(self, agent: str) -> list[Event]:
         """What has happened to one user in this episode: the latest `event_log` events."""
+        if agent not in self._numbers:
+            raise ValueError(f"the agents are user_0 to {self.possible_agents[-1]}, got {agent!r}")
         return self.crowd.events(self._numbers[agent])
 
     def render(self) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any, ClassVar
 
 from mmwave_gym import checks
@@ -126,6 +126,13 @@ class Procedures:
                 f"unknown setting {unknown[0]!r} in procedures, which takes {', '.join(names)}"
             )
         return cls(**given)
+
+    def changed(self, given: Any) -> "Procedures":
+        """These settings, but for those that `given` names. It is anything that `read` takes."""
+        if given is True:
+            return self
+        named = {"mode": given} if isinstance(given, str) else given
+        return self.read(asdict(self) | dict(named) if isinstance(named, Mapping) else named)
 
     @property
     def interruption_ms(self) -> float:

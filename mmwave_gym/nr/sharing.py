@@ -43,13 +43,16 @@ def survey(cells: np.ndarray, state: np.ndarray, links: np.ndarray, network: np.
     """Count each cell's users, and draw the one whose beam is to interfere with other cells."""
     for cell in network:
         cell.busy, cell.users, cell.scheduled = 0.0, 0, -1
+    step = 0
     for i in range(len(state)):
+        # Any one user may have left, and stopped counting.
+        step = max(step, state[i].step)
         for number in range(len(network)):
             network[number].busy += links[i, number].served
         own = _cell_of(state[i], cells)
         if own >= 0:
             network[own].users += 1
-    key = fold(fold(state[0].key, SCHEDULE), state[0].step)
+    key = fold(fold(state[0].key, SCHEDULE), step)
     for number in range(len(network)):
         cell = network[number]
         cell.turn = int(uniform(key, number) * cell.users)

@@ -94,6 +94,34 @@ def test_finished_work_is_kept_and_other_work_is_not_mistaken_for_it(drive, monk
         run(21)
 
 
+def test_each_mode_meets_the_users_procedures_and_a_guest_brings_its_own(drive):
+    timed = Recording(drive.power_db, sequence=drive.sequence, cell=np.arange(8) // 2, step_s=0.02)
+    guest = train("a3-tuned", HANDOVER, recording=timed, procedures="ltm")
+    slow = {"execution_ms": 80, "ltm_execution_ms": 60, "interference": False}
+    rows = by_agent(benchmark((), {"mine": guest}, only="3gpp", recording=timed, procedures=slow))
+    interruption_ms = {
+        name: round(row.kpis["interruption_ms"].mean, -1) for name, row in rows.items()
+    }
+    # The tuned rule seldom hands over, and an episode's end may cut that short.
+    assert 40 < interruption_ms.pop("a3-tuned") <= 80
+    assert interruption_ms == {"3gpp": 80, "mine": 60}
+    assert "but procedures={'execution_ms': 80" in rows["mine"].case.title
+    plain = benchmark(
+        "handover",
+        {"mine": train("3gpp", HANDOVER, recording=timed, procedures=True)},
+        only="3gpp",
+        recording=timed,
+    )
+    assert by_agent(plain)["mine"].kpis == by_agent(plain)["3gpp"].kpis
+
+
+def test_streets_are_not_held_out_for_an_agent_that_trained_on_them():
+    guests = {area: pretrained("deepia", "BeamIA-Madrid-v0", area=area) for area in ("all", "west")}
+    rows = by_agent(benchmark("madrid-sweep-held-out", guests, only="deepia", episodes=1000))
+    assert "has seen the held-out streets" in rows["all"].refused
+    assert rows["west"].kpis == rows["deepia"].kpis
+
+
 def test_a_label_stays_text(drive):
     guest = train("cbs", "BeamIA-Recorded-v0", recording=drive)
     results = benchmark("sweep", {"_a|$\\b$ <i>": guest}, only=[], recording=drive)
@@ -110,7 +138,7 @@ def test_every_case_plays_from_shipped_weights():
     for case in CASES:
         for player in case.players:
             if find(player.name, case.kind).learned:
-                keywords = {**case.keywords, **player.keywords, **case.trained_on}
+                keywords = player.keywords(case) | case.trained_on
                 assert pretrained(player.name, case.env_id, **keywords).name == player.name
     assert sum(file.stat().st_size for file in shipped.FOLDER.iterdir()) < 15_000_000
 
@@ -129,6 +157,7 @@ def test_the_interval_over_seeds_holds_both_spreads():
         ("los-7 --only staged", "each agent in only"),
         ("los-7 --option ppo.epoch=3", "ppo has no option 'epoch'"),
         ("los-7 --set noise=3", "in los-7: unknown setting 'noise'"),
+        ("madrid-3db --set procedures=ltm", "a setting of the nr cases"),
         ("los-7 --set seeds=3", "no setting of an environment"),
         ("los-7 --agent model.zip", "as in PPO:model.zip"),
         ("los-7 --agent json:absent", "json:absent was not found"),

@@ -102,6 +102,12 @@ def test_it_learns_to_beat_the_3_db_rule_and_resumes(passes, tmp_path, interrupt
     np.testing.assert_equal(load(tmp_path / "agent.npz").arrays(), agent.arrays())
 
 
+def test_it_trains_on_whole_crowds_of_any_size(passes):
+    data = {"recording": passes, "procedures": True, "users": 10}
+    agent = train("ppo", RECORDED, options={**SMALL, "steps": 1}, **data)
+    assert agent.predict(np.zeros((0, agent.task.observation_size)))[0].shape == (0,)
+
+
 def test_it_learns_to_choose_several_probes_a_step():
     keywords = {"budget": 4, "beams_per_step": 2}
     agent = train("ppo", LOS, options={**SMALL, "steps": 250_000}, **keywords)

@@ -118,10 +118,17 @@ def test_on_a_recording_it_keeps_its_best_round():
         train("recurrent", RECORDED, split="validation", **data)
 
 
-@pytest.mark.parametrize(("noise_db", "most"), [(3, 0.28), (5, 0.47)])
-def test_shipped_weights_have_under_four_tenths_of_the_tuned_rules_regret(noise_db, most):
-    agent = pretrained("recurrent", MADRID, noise_db=noise_db)
-    assert evaluate(agent, MADRID, 32, seed=1)["regret_per_step"].high < most
+@pytest.mark.parametrize("noise_db", [3, 5])
+def test_shipped_weights_have_under_four_tenths_of_the_tuned_rules_regret(noise_db):
+    agents = (pretrained(name, MADRID, noise_db=noise_db) for name in ("recurrent", "a3-tuned"))
+    ours, theirs = (evaluate(a, MADRID, 32, seed=1)["regret_per_step"] for a in agents)
+    assert ours.high < 0.4 * theirs.mean
+
+
+def test_it_keeps_its_trained_costs_under_procedures():
+    agents = pretrained("recurrent", MADRID), pretrained("3gpp", MADRID)
+    ours, theirs = (evaluate(a, "BeamHO-MadridNR-v0", 16, episode_steps=300) for a in agents)
+    assert ours["handovers_per_minute"].mean < theirs["handovers_per_minute"].mean / 3
 
 
 @pytest.mark.parametrize("change", [{"speed_m_s": 0}, {"mobility": "vehicle"}, {"noise_db": 6}])

@@ -46,10 +46,12 @@ def test_the_table_foresees_a_shadow_for_those_who_walk_towards_it(cells, full_c
     assert westwards_db[0] > 0 == westwards_db[1]
 
 
-@pytest.mark.parametrize(("noise_db", "most"), [(3, 0.14), (5, 0.23)])
-def test_its_regret_is_under_a_fifth_of_the_tuned_rules(tracker, noise_db, most):
+@pytest.mark.parametrize("noise_db", [3, 5])
+def test_its_regret_is_under_a_fifth_of_the_tuned_rules(tracker, noise_db):
     assert tracker.knows_model
-    assert evaluate(tracker, MADRID, 24, noise_db=noise_db)["regret_per_step"].mean < most
+    agents = tracker, pretrained("a3-tuned", MADRID, noise_db=noise_db)
+    ours, theirs = (evaluate(a, MADRID, 24, noise_db=noise_db)["regret_per_step"] for a in agents)
+    assert ours.mean < 0.2 * theirs.mean
 
 
 def test_it_finds_the_user_again_after_a_jump(tracker):

@@ -145,6 +145,20 @@ def test_what_cannot_work_is_refused_with_its_cause():
             call()
 
 
+def test_a_change_to_an_agents_procedures_keeps_the_others():
+    agent = mmwave_agents.train("3gpp", NR, procedures={"mode": "ltm", "n310": 3})
+    for given, kept in (({"t310_ms": 500}, ("ltm", 3)), ("command", ("command", 3))):
+        found = play(agent, NR, 1, episode_steps=5, procedures=given).task.settings.procedures
+        assert (found.mode, found.n310) == kept
+
+
+def test_a_crowd_is_not_scored_on_clones():
+    short = Recording(np.full((100, 4), -70.0), cell=[0, 0, 1, 1], step_s=0.02)
+    data = {"env_id": "BeamHO-Recorded-v0", "recording": short, "procedures": True}
+    with pytest.raises(ValueError, match="a crowd of 8 needs as many pieces"):
+        mmwave_agents.evaluate(mmwave_agents.train("3gpp", **data), users=8, **data)
+
+
 def test_the_command_sets_procedures(capsys):
     settings = ["--set", 'procedures={"mode": "ltm", "ltm_execution_ms": 21}']
     assert not main(["evaluate", "3gpp", NR, "--episodes", "2", "--json", *settings])

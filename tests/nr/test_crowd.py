@@ -151,3 +151,17 @@ def test_a_picture_shows_the_crowd_as_it_is(source):
     pictures = [(env.reset(seed=seed), env.render())[1] for seed in (0, 0, 1)]
     assert pictures[0].shape == (400, 960, 3)
     assert (pictures[0] == pictures[1]).all() and (pictures[0] != pictures[2]).any()
+
+
+def test_cells_go_on_scheduling_after_the_first_user_has_left():
+    # Users 1 and 2 take turns in the cell that interferes with user 3, on unlike beams.
+    rows = np.repeat([[-50, -90, -90], [-90, -60, -70], [-90, -70, -60], [-50, -60, -80]], 60, 0)
+    sequence = np.arange(240)[57:] // 60
+    recording = Recording(rows[57:], sequence=sequence, cell=[0, 1, 1], step_s=0.02)
+    env = parallel_env(4, recording=recording, split="all", privileged=True)
+    observations, sinr_db = env.reset(seed=0, options={"start": [0, 1, 2, 3]})[0], []
+    for _ in range(40):
+        actions = {user: env.task.staying_action(observations[user]) for user in env.agents}
+        observations, *_, infos = env.step(actions)
+        sinr_db.append(round(infos["user_3"]["sinr_db"]))
+    assert set(sinr_db[6:]) == {10, 30}

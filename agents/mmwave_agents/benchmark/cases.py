@@ -5,16 +5,28 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from mmwave_gym import checks
+from mmwave_gym.nr.settings import Procedures
 from mmwave_gym.sweep import evenly_spaced
+
+_OWN_DATA = {"recording": "Recorded", "scenario": "City"}
 
 
 @dataclass(frozen=True)
 class Player:
-    """One of our agents in a case. Its `keywords` come on top of the case's."""
+    """One of our agents in a case, with its own `mode` of handover and `history`, if any."""
 
     name: str
-    label: str = ""
-    keywords: Mapping[str, Any] = field(default_factory=dict)
+    label: str
+    mode: str | None = None
+    history: int | None = None
+
+    def keywords(self, case: "Case") -> dict[str, Any]:
+        keywords = dict(case.keywords)
+        if self.mode is not None:
+            keywords["procedures"] = Procedures.read(keywords["procedures"]).changed(self.mode)
+        if self.history is not None:
+            keywords.setdefault("history", self.history)
+        return keywords
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,24 +97,22 @@ def _handover(name: str, title: str, source: str, **keywords: Any) -> Case:
     )
 
 
-def _nr(name: str, title: str, **keywords: Any) -> Case:
+def _nr(name: str, title: str, source: str = "MadridNR", **keywords: Any) -> Case:
     """The modes differ in how a cell is changed, and in nothing that is reported."""
-    modes = {"": "command", ", conditional": "conditional", ", LTM": "ltm"}
     return Case(
         name=name,
         title=title,
         kind="nr",
-        env_id="BeamHO-MadridNR-v0",
+        env_id=f"BeamHO-{source}-v0",
         players=(
-            Player("3gpp", "3gpp"),
-            *(
-                Player("a3-tuned", f"a3-tuned{label}", {"procedures": mode})
-                for label, mode in modes.items()
-            ),
-            Player("ppo", "ppo", {"history": 4}),
-            Player("ppo", "ppo, LTM", {"history": 4, "procedures": "ltm"}),
+            Player("3gpp", "3gpp", "command"),
+            Player("a3-tuned", "a3-tuned", "command"),
+            Player("a3-tuned", "a3-tuned, conditional", "conditional"),
+            Player("a3-tuned", "a3-tuned, LTM", "ltm"),
+            Player("ppo", "ppo", "command", history=4),
+            Player("ppo", "ppo, LTM", "ltm", history=4),
         ),
-        keywords={"procedures": "command", **keywords},
+        keywords={"procedures": True, **keywords},
         reference="a3-tuned",
         episodes=1000,
     )
@@ -147,17 +157,29 @@ CASES = (
 def choose_cases(names: Sequence[str], keywords: Mapping[str, Any]) -> list[Case]:
     """The cases with these names or of these tasks (by default all), under `keywords`.
 
-    With a `recording` or a `scenario` among them, the cases are those for a user's own data.
+    With a `recording` or a `scenario` among them, the cases are those for a user's own data. That
+    may not suit NR procedures, so their case is played only if it or they are asked for.
     """
     known: Sequence[Case] = CASES
-    for data, source in (("recording", "Recorded"), ("scenario", "City")):
+    usual = {"nr"} if "procedures" in keywords else {"sweep", "handover", "nr"}
+    for data, source in _OWN_DATA.items():
         if data in keywords:
             title = f"Your {data}"
-            known = _sweep(data, title, source), _handover(f"{data}-handover", title, source)
+            known = (
+                _sweep(data, title, source),
+                _handover(f"{data}-handover", title, source),
+                _nr(f"{data}-nr", title, source),
+            )
+            usual = usual - {"nr"} or usual
     allowed = dict.fromkeys([*(case.kind for case in known), *(case.name for case in known)])
-    wanted = {checks.choice("each task", name, allowed) for name in names}
+    wanted = {checks.choice("each task", name, allowed) for name in names} or usual
+    cases = [case for case in known if wanted & {case.kind, case.name}]
+    for case in cases:
+        if "procedures" in keywords and case.kind != "nr":
+            raise ValueError(f"procedures is a setting of the nr cases, and {case.name} is none")
+    changes = ", ".join(f"{k}={v}" for k, v in keywords.items() if k not in _OWN_DATA)
+    suffix = f", but {changes}" if changes else ""
     return [
-        replace(case, keywords={**case.keywords, **keywords})
-        for case in known
-        if not wanted or wanted & {case.kind, case.name}
+        replace(case, title=case.title + suffix, keywords={**case.keywords, **keywords})
+        for case in cases
     ]

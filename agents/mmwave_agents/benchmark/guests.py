@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from mmwave_agents.agent import Agent
+from mmwave_agents.benchmark.cases import Case
 from mmwave_agents.catalogue import load
-from mmwave_agents.problem import Problem
+from mmwave_agents.problem import Problem, family, task_and_source
 from mmwave_gym import checks
 from mmwave_gym.extras import require
 
@@ -45,11 +46,20 @@ def is_factory(guest: Any) -> bool:
     return False
 
 
+def require_unseen(agent: Any, case: Case) -> None:
+    """Streets are not held out for an agent that was fitted on them. Only ours can be asked."""
+    if case.trained_on and isinstance(agent, Agent) and "split" in agent.training:
+        same_city = agent.task.source == task_and_source(case.env_id)[1]
+        elsewhere = case.trained_on.items() <= set(agent.task.source_settings)
+        if same_city and not elsewhere and not agent.knows_model:
+            raise Misfit(f"it has seen the held-out streets; train it with {dict(case.trained_on)}")
+
+
 def as_seen_by(agent: Any, problem: Problem) -> Problem:
     """The case with the `history` and `candidates` of the agent, which change no episode.
 
-    One of ours has them in its task, and a Stable-Baselines3 model in its spaces. Any other agent
-    takes the case as it is.
+    One of ours has them in its task, and a Stable-Baselines3 model in its spaces. One of ours
+    also brings its mode of handover. Any other agent takes the case as it is.
     """
     task = problem.task
     try:
@@ -57,6 +67,9 @@ def as_seen_by(agent: Any, problem: Problem) -> Problem:
             if hasattr(task.settings, "history") and hasattr(agent.task.settings, "history"):
                 own = agent.task.settings
                 problem = problem.changed(history=own.history, candidates=own.candidates)
+            if family(task) == "nr" == family(agent.task):
+                mode = agent.task.settings.procedures.mode
+                problem = problem.changed(procedures=task.settings.procedures.changed(mode))
             agent.for_task(problem.task)
         elif hasattr(agent, "observation_space"):
             problem = _with_spaces(agent.observation_space, agent.action_space, problem)
@@ -74,8 +87,12 @@ def _with_spaces(observed: Any, acted: Any, problem: Problem) -> Problem:
     batch = problem.make(1).batch
     if (observed, acted) != (batch.observation_space, batch.action_space):
         raise ValueError(
-            f"its spaces are not the environment's: it sees {observed.shape} values up to "
-            f"{observed.high.max():g} and acts in {acted}, for {batch.observation_space.shape} "
-            f"up to {batch.observation_space.high.max():g} and {batch.action_space}"
+            f"its spaces are not the environment's: it has {_described(observed, acted)}, and the "
+            f"environment {_described(batch.observation_space, batch.action_space)}"
         )
     return problem
+
+
+def _described(observed: Any, acted: Any) -> str:
+    """In a sweep, the last bound is the budget."""
+    return f"{observed.shape} observed values, the last up to {observed.high[-1]:g}, and {acted}"

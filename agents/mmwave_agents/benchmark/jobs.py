@@ -13,7 +13,7 @@ import mmwave_gym
 from mmwave_agents import storage
 from mmwave_agents.agent import Agent
 from mmwave_agents.benchmark.cases import Case
-from mmwave_agents.benchmark.guests import Misfit, as_seen_by, is_factory
+from mmwave_agents.benchmark.guests import Misfit, as_seen_by, is_factory, require_unseen
 from mmwave_agents.catalogue import agent_class, find, train
 from mmwave_agents.evaluation import play
 from mmwave_agents.intervals import Estimate
@@ -84,6 +84,8 @@ class Job:
         keywords = problem.keywords()
         if "split" not in self.keywords:
             del keywords["split"]
+        if self.case.kind == "handover":
+            keywords["procedures"] = False
         played = play(agent, self.case.env_id, self.episodes, TEST_SEED, **keywords)
         knows_model = getattr(agent, "knows_model", False)
         return Outcome(played.kpis(), _episodes(self.case.kind, played), knows_model, None, trained)
@@ -96,6 +98,7 @@ class Job:
             agent = name(env_id, seed, **keywords) if is_factory(name) else name
             if agent is None:
                 raise Misfit("its factory returned None")
+            require_unseen(agent, self.case)
             return agent, None
         if agent_class(name, self.case.kind).knows_model:
             keywords = {**self.keywords, "split": "train"}

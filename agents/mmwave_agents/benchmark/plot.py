@@ -1,6 +1,7 @@
 """One task's results as a picture."""
 
 from collections.abc import Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
@@ -38,7 +39,9 @@ def plot(rows: Sequence["Row"], view: Sequence[Column]) -> Figure:
         )
     for line in range(0, len(cases), 2):
         axes.axhspan(line - 0.5, line + 0.5, color="0.95", zorder=0)
-    axes.set_yticks(range(len(cases)), list(cases.values()))
+    axes.set_yticks(
+        range(len(cases)), [fill(title, 40) for title in cases.values()], parse_math=False
+    )
     axes.set(ylim=(len(cases) - 0.5, -0.5), xlabel=f"{column.heading}, with 95 % intervals")
     axes.grid(axis="x", color="0.85")
     handles = [marks[number].lines[0] for number in range(len(agents))]

@@ -43,6 +43,7 @@ def benchmark(
         env_kwargs: settings for every case, or the user's `recording` or `scenario`.
     """
     cases = choose_cases([tasks] if isinstance(tasks, str) else tasks, env_kwargs)
+    only = [only] if isinstance(only, str) else only
     if episodes is not None:
         checks.integer("episodes", episodes, 1, 10**8)
     each_seed = [None] if seeds is None else range(checks.integer("seeds", seeds, 1, 1000))
@@ -96,7 +97,7 @@ def _jobs(
                 yield Job(
                     label=player.label,
                     agent=player.name,
-                    keywords={**case.keywords, **player.keywords},
+                    keywords=player.keywords(case),
                     seed=seed,
                     options=options.get(player.name, {}),
                     **common,
@@ -116,7 +117,7 @@ def _outcomes(jobs: Sequence[Job], folder: Path, ray: str | None) -> list[Outcom
     for number, outcome in on_cluster(left, ray) if ray and left else here:
         job, path, checkpoint = jobs[number], kept[number], checkpoints[number]
         if outcome.trained is not None:
-            name = f"{job.case.name}-{job.agent}-{job.seed or 0}.npz"
+            name = f"{job.case.name}-{job.label.replace(', ', '-').lower()}-{job.seed or 0}.npz"
             outcome.trained.save(folder / "agents" / name)
         if path and checkpoint and outcome.refused is None:
             outcome.save(path)

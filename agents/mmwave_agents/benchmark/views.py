@@ -69,7 +69,7 @@ def markdown_tables(rows: Sequence["Row"]) -> str:
         columns = [column for column in view if any(column.kpi in row.kpis for row in played)]
         lines = [
             {
-                "Case": "" if n and played[n - 1].case is row.case else row.case.title,
+                "Case": "" if n and played[n - 1].case is row.case else _as_text(row.case.title),
                 "Agent": _as_text(agent_label(row)),
                 **{column.heading: column.cell(row.kpis.get(column.kpi)) for column in columns},
             }

@@ -15,10 +15,12 @@ from mmwave_agents import dense
 from mmwave_agents.dense import Dense
 from mmwave_agents.handover.base import RememberingAgent, change_costs
 from mmwave_agents.handover.shortlist import FEATURES, LEVEL_UNIT_DB, Shortlister, levels_db
+from mmwave_agents.problem import family
 from mmwave_gym.handover import HandoverSettings, HandoverTask
 
 SHORTLIST = 6
 _BLOCK = 256
+_COSTS = ("handover_cost", "cell_change_cost")
 
 
 def layer_shapes(beams: int, width: int) -> dict[str, tuple[int, int]]:
@@ -139,7 +141,17 @@ class RecurrentAgent(RememberingAgent):
     def for_task(self, task: HandoverTask) -> Self:
         twin = super().for_task(task)
         twin._shortlister = Shortlister(task.cells, SHORTLIST)
+        if family(task) == "nr" != family(self.task):
+            costs = {name: getattr(self.task.settings, name) for name in _COSTS}
+            twin.training = self.training | {"costs_db": costs}
         return twin
+
+    @property
+    def _costs(self) -> HandoverSettings:
+        """Under procedures a change costs time and not dB, so the trained costs stand for it."""
+        if family(self.task) == "nr":
+            return HandoverSettings(**self.training["costs_db"])
+        return self.task.settings
 
     def _act(
         self, observations: np.ndarray, state: Any, episode_start: ArrayLike | None
@@ -158,7 +170,7 @@ class RecurrentAgent(RememberingAgent):
     def _choose(
         self, observations: np.ndarray, means_dbm: np.ndarray, memory: np.ndarray, age: np.ndarray
     ) -> np.ndarray:
-        net, settings = self._net, self.task.settings
+        net, settings = self._net, self._costs
         report_dbm = self.task.latest_report_dbm(observations)
         serving = self.task.staying_action(observations)
         beams, features, _ = self._shortlister(report_dbm, serving, age, means_dbm)

@@ -29,7 +29,10 @@ _LEAST_THROUGHPUT = 1e-6
 
 @dataclass(frozen=True, kw_only=True)
 class Options(tuning.Options):
-    """`users` is the size of the crowds, if the environment itself has one user."""
+    """`users` is the size of the crowds, if the environment itself has one user.
+
+    A recording with fewer pieces makes smaller crowds.
+    """
 
     users: int = 32
 
@@ -50,7 +53,9 @@ def fit(
     if family(task) != "nr":
         raise ValueError("load-aware reads the cells' loads, which need procedures=True")
     require_all_beams(LoadAwareRule.name, task)
-    crowded = problem if task.settings.users > 1 else problem.changed(users=options.users)
+    pieces = problem.make(task.settings.users, split=tuning.split_of(problem)).batch.starts
+    users = max(min(options.users, pieces), 2)
+    crowded = problem if task.settings.users > 1 else problem.changed(users=users)
     episodes = walks_for(options.samples, task)
     settings = tuning.tuned(crowded, episodes, seed, _fairness, _STARTS, **_AXES)
     return LoadAwareRule(task, {"users": crowded.task.settings.users}, settings)

@@ -91,6 +91,11 @@ def play(
         raise ValueError("keep logs reports of all beams, which procedures do not make")
     steps, group = planned_walks(problem, episodes)
     if users > 1:
+        if problem.finite and len(steps) < users:
+            raise ValueError(
+                f"a crowd of {users} needs as many pieces of the recording, and its "
+                f"{problem.split} split has {len(steps)}; lower users or episode_steps"
+            )
         if not problem.finite:
             crowds = max(-(-len(steps) // users), 1 if episodes else _FEWEST_CROWDS)
             steps = np.broadcast_to(steps[0], crowds * users)

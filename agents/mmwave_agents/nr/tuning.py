@@ -69,6 +69,11 @@ def climb(
     return best
 
 
+def split_of(problem: Problem) -> str:
+    """The split on which settings are tried."""
+    return "all" if problem.split == "all" else "validation"
+
+
 def tuned(
     problem: Problem,
     episodes: int,
@@ -78,7 +83,7 @@ def tuned(
     **more_axes: Sequence[float],
 ) -> RuleSettings:
     """The settings that score best, all on the same walks."""
-    held = problem.changed(split="all" if problem.split == "all" else "validation", history=1)
+    held = problem.changed(split=split_of(problem), history=1)
     axes = more_axes | AXES
     if held.task.settings.procedures.mode != "ltm":
         del axes["preparation_offset_db"]
