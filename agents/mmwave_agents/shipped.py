@@ -5,36 +5,51 @@ from typing import Any
 
 from mmwave_agents.agent import Agent
 from mmwave_agents.catalogue import find, load, train
-from mmwave_agents.handover import shipped as handover
 from mmwave_agents.problem import Problem, family, task_and_source
-from mmwave_agents.sweep import shipped as sweep
 from mmwave_gym import checks
 
 FOLDER = Path(__file__).parent / "weights"
+_LOS, _NLOS, _SWEEP = "BeamIA-LoS-v0", "BeamIA-NLoS-v0", "BeamIA-Madrid-v0"
+_WALKS, _NR = "BeamHO-Madrid-v0", "BeamHO-MadridNR-v0"
+_WEST = {"area": "west"}
 
 # Each file's agent, environment and keywords. `mmwave-agents ship` trains them with seed 0.
-SHIPPED = sweep.SHIPPED | handover.SHIPPED
-SHIPPED |= {
-    "deepia-paper-madrid": ("deepia-paper", "BeamIA-Madrid-v0", {}),
-    "deepia-paper-madrid-west": ("deepia-paper", "BeamIA-Madrid-v0", {"area": "west"}),
-    "ppo-los-7": ("ppo", "BeamIA-LoS-v0", {"budget": 7}),
-    "ppo-los-7-fixed": ("ppo", "BeamIA-LoS-v0", {"probes": [0, 3, 6, 10, 13, 17, 20]}),
-    "ppo-madrid-sweep": ("ppo", "BeamIA-Madrid-v0", {}),
-    "ppo-madrid-sweep-west": ("ppo", "BeamIA-Madrid-v0", {"area": "west"}),
-    "ppo-madrid-3": ("ppo", "BeamHO-Madrid-v0", {"noise_db": 3}),
-    "ppo-madrid-5": ("ppo", "BeamHO-Madrid-v0", {"noise_db": 5}),
-    "ppo-madrid-west": ("ppo", "BeamHO-Madrid-v0", {"area": "west"}),
-    "ppo-nr": ("ppo", "BeamHO-MadridNR-v0", {}),
+SHIPPED: dict[str, tuple[str, str, dict[str, Any]]] = {
     **{
-        f"ppo-nr-{speed}-{mode}": (
-            "ppo",
-            "BeamHO-MadridNR-v0",
-            {"procedures": mode, "history": 4, **moving},
+        f"{name}-{channel}-{budget}": (name, env_id, {"budget": budget})
+        for name, in_sight, out_of_sight in (
+            ("deepia-paper", (6, 7), (7, 24)),
+            ("deepia", (5, 7), (7, 12, 24)),
+            ("adaptive", (5, 7), (12, 24)),
+            ("ppo", (7,), ()),
         )
+        for channel, env_id, budgets in (("los", _LOS, in_sight), ("nlos", _NLOS, out_of_sight))
+        for budget in budgets
+    },
+    **{
+        f"adaptive-nlos-{n}x{k}": ("adaptive", _NLOS, {"budget": n * k, "beams_per_step": k})
+        for n, k in ((2, 6), (3, 4), (2, 12), (3, 8))
+    },
+    "ppo-los-7-fixed": ("ppo", _LOS, {"probes": [0, 3, 6, 10, 13, 17, 20]}),
+    "ppo-madrid-sweep": ("ppo", _SWEEP, {}),
+    "ppo-madrid-sweep-west": ("ppo", _SWEEP, _WEST),
+    **{
+        f"{name}-madrid{suffix}": (name, _SWEEP, keywords)
+        for name in ("deepia-paper", "deepia", "adaptive")
+        for suffix, keywords in (("", {}), ("-west", _WEST))
+    },
+    **{
+        f"{name}-madrid-{db}": (name, _WALKS, {"noise_db": db})
+        for name, noises_db in (("staged", (0, 1, 3, 5)), ("recurrent", (3, 5)), ("ppo", (3, 5)))
+        for db in noises_db
+    },
+    **{f"{name}-madrid-west": (name, _WALKS, _WEST) for name in ("staged", "recurrent", "ppo")},
+    "ppo-nr": ("ppo", _NR, {}),
+    **{
+        f"ppo-nr-{speed}-{mode}": ("ppo", _NR, {"procedures": mode, "history": 4, **moving})
         for speed, moving in (("5kmh", {"speed_m_s": 5 / 3.6}), ("30kmh", {"mobility": "vehicle"}))
         for mode in ("command", "ltm")
     },
-    "staged-madrid-west": ("staged", "BeamHO-Madrid-v0", {"area": "west"}),
 }
 
 

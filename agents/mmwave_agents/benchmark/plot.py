@@ -16,12 +16,11 @@ _COLOURS = ("#666666", "#e69f00", "#56b4e9", "#009e73", "#d55e00", "#0072b2", "#
 _MARKERS = "os^Dv<P>X"
 
 
-def plot(rows: Sequence["Row"], view: Sequence[Column]) -> Figure:
+def plot(rows: Sequence["Row"], column: Column) -> Figure:
     """A line for each case, on which each agent has a mark with its interval."""
-    column = view[0]
     cases = {row.case.name: row.case.title for row in rows}
     agents = list(dict.fromkeys(map(agent_label, rows)))
-    figure = Figure(figsize=(8.5, 1.8 + 0.4 * len(cases)), dpi=110, layout="constrained")
+    figure = Figure(figsize=(8.5, 1.8 + 0.45 * len(cases)), dpi=110, layout="constrained")
     axes = figure.subplots()
     marks = {}
     for row in rows:
@@ -43,6 +42,10 @@ def plot(rows: Sequence["Row"], view: Sequence[Column]) -> Figure:
         range(len(cases)), [fill(title, 40) for title in cases.values()], parse_math=False
     )
     axes.set(ylim=(len(cases) - 0.5, -0.5), xlabel=f"{column.heading}, with 95 % intervals")
+    means = [row.kpis[column.kpi].mean for row in rows]
+    if column.kpi == "regret_per_step" and max(means) > 20 * min(means) > 0:
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(axis="x", color="0.85")
     handles = [marks[number].lines[0] for number in range(len(agents))]
     legend = figure.legend(handles, agents, loc="outside lower center", ncols=3, frameon=False)

@@ -12,7 +12,7 @@ import numpy as np
 
 from mmwave_agents.benchmark.cases import Case
 from mmwave_agents.benchmark.jobs import TEST_SEED, Job, Outcome
-from mmwave_agents.benchmark.views import VIEWS, markdown_tables
+from mmwave_agents.benchmark.views import PLOTTED, markdown_tables
 from mmwave_agents.intervals import Estimate, as_json, estimate, over_seeds
 from mmwave_gym.files import atomic_path
 
@@ -73,9 +73,11 @@ class Results:
         for name, text in (("results.md", str(self)), ("results.json", self.json())):
             with atomic_path(folder / name) as scratch:
                 scratch.write_text(text + "\n", encoding="utf-8")
-        for kind, view in VIEWS.items():
-            if rows := [row for row in self.rows if row.case.kind == kind and row.kpis]:
-                save_figure(plot(rows, view), folder / f"{kind}.png")
+        for kind, column in PLOTTED.items():
+            if rows := [
+                row for row in self.rows if row.case.kind == kind and column.kpi in row.kpis
+            ]:
+                save_figure(plot(rows, column), folder / f"{kind}.png")
 
 
 def _plain(keywords: Any) -> dict[str, Any]:

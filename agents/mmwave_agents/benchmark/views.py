@@ -31,7 +31,6 @@ class Column(NamedTuple):
         return f"{mean} ± {margin:.{self.digits}f}" if math.isfinite(margin) else f"{mean} ± ?"
 
 
-# The first column of each is the one that is plotted.
 VIEWS = {
     "sweep": (
         Column("accuracy", "Accuracy (%)", 1, True, 100),
@@ -47,7 +46,7 @@ VIEWS = {
     ),
     "nr": (
         Column("throughput_mbps", "Throughput (Mbit/s)", 1, True),
-        Column("gain_mbps", "Over a3-tuned", 1, True),
+        Column("gain_mbps", "Over a3-tuned (Mbit/s)", 1, True),
         Column("throughput_5th_percentile_mbps", "5th percentile", 1, True),
         Column("handovers_per_minute", "Handovers a minute", 1),
         Column("handover_failure_share_36839", "Failed (%)", 1, False, 100),
@@ -55,6 +54,9 @@ VIEWS = {
         Column("outage_share", "Outage (%)", 2, False, 100),
     ),
 }
+
+
+PLOTTED = {"sweep": VIEWS["sweep"][0], "handover": VIEWS["handover"][0], "nr": VIEWS["nr"][1]}
 
 
 def agent_label(row: "Row") -> str:
