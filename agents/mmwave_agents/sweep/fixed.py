@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mmwave_agents.sweep.base import SweepAgent
+from mmwave_gym.jit import kernel
 from mmwave_gym.sweep import SweepTask, evenly_spaced
 
 
@@ -23,6 +24,32 @@ def counts_along(probes: tuple[int, ...], beams: int) -> np.ndarray:
     return steps.cumsum(axis=0)
 
 
+_as_array = lru_cache(maxsize=16)(np.array)
+
+
+@kernel
+def _follow(
+    observations: np.ndarray, probes: np.ndarray, plan: np.ndarray, width: int, midway: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each copy's next probes and how many it has made, and the copies that must choose instead."""
+    copies, beams = len(observations), plan.shape[1]
+    actions, made = np.empty((copies, width), np.int64), np.empty(copies, np.int64)
+    finished, count = np.empty(copies, np.int64), 0
+    for i in range(copies):
+        counts = observations[i, beams:]
+        made[i] = min(max(counts.sum(), 0), len(probes))
+        probing = made[i] + width <= len(probes) and (midway or made[i] == 0)
+        for beam in range(beams):
+            probing &= counts[beam] == plan[made[i], beam]
+        if probing:
+            for j in range(width):
+                actions[i, j] = probes[made[i] + j]
+        else:
+            finished[count] = i
+            count += 1
+    return actions, made, finished[:count]
+
+
 class FixedSweepAgent(SweepAgent):
     """Makes its `probes` in order, unless the environment has, and then ranks by `scores`."""
 
@@ -33,15 +60,19 @@ class FixedSweepAgent(SweepAgent):
     def _act(
         self, observations: np.ndarray, state: Any, episode_start: ArrayLike | None
     ) -> tuple[np.ndarray, Any]:
-        probes, width = self.probes, self.task.settings.beams_per_step
-        counts = self.task.probe_counts(observations)
-        made = np.clip(counts.sum(axis=1), 0, len(probes)).astype(np.intp)
-        on_plan = (counts == counts_along(probes, self.task.beams)[made]).all(axis=1)
-        probing = on_plan & (made + width <= len(probes))
-        if self.task.settings.probes is not None and state is None:
-            # Part of our sweep may be the whole of another fixed one, unless we saw it begin.
-            probing &= made == 0
-        actions = np.take(probes, made[:, None] + np.arange(width), mode="clip")
-        if not probing.all():
-            actions[~probing] = self._last_actions(observations[~probing])
-        return actions[:, 0] if width == 1 else actions, (made,) if probing.any() else None
+        settings, probes = self.task.settings, self.probes
+        # Part of our sweep may be the whole of another fixed one, unless we saw it begin.
+        midway = settings.probes is None or state is not None
+        width, plan = settings.beams_per_step, counts_along(probes, self.task.beams)
+        actions, made, finished = _follow(
+            np.ascontiguousarray(observations), _as_array(probes), plan, width, midway
+        )
+        if len(finished):
+            rows = finished if len(finished) < len(made) else slice(None)
+            if width == 1:
+                actions[rows, 0] = self.scores(observations[rows]).argmax(axis=1)
+            else:
+                actions[rows] = self._ranking(observations[rows]).take(range(width), 1, mode="wrap")
+        return actions[:, 0] if width == 1 else actions, (made,) if len(finished) < len(
+            made
+        ) else None
