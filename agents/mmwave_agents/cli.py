@@ -26,7 +26,12 @@ def _train(parsed: argparse.Namespace) -> None:
     from mmwave_gym.files import require_writable
 
     require_writable(parsed.output)
+    unnamed = parsed.checkpoint is None
+    if unnamed:
+        parsed.checkpoint = Path(f"{parsed.output}.checkpoint")
     mmwave_agents.train(parsed.name, parsed.env_id, **_learning(parsed)).save(parsed.output)
+    if unnamed:
+        parsed.checkpoint.unlink(missing_ok=True)
     print(f"saved {parsed.output}")
 
 

@@ -71,3 +71,16 @@ def test_reproduce_handover_writes_everything_and_resumes(tmp_path, monkeypatch,
     monkeypatch.setattr(handover, "train", None)
     assert main(command) == 0
     assert capsys.readouterr().out == summary
+
+
+def test_train_keeps_its_progress_beside_the_output_until_it_is_done(tmp_path, interrupt):
+    words = ["train", "deepia", "BeamIA-LoS-v0", "--option", "steps=20", "-o", f"{tmp_path}/a.npz"]
+
+    def until_interrupted():
+        if main(words) == 130:
+            raise KeyboardInterrupt
+
+    interrupt(until_interrupted, writes=2)
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npz.checkpoint"]
+    assert main(words) == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["a.npz"]
