@@ -102,6 +102,8 @@ class JaxEnv:
         if isinstance(seed, Integral):
             whole = checks.integer("seed", seed, 0, 2**64 - 1)
             return self._reset(np.array(divmod(whole, 2**32), np.uint32))
+        if not isinstance(seed, jax.Array | np.ndarray):
+            raise ValueError(f"the seed must be one integer or PRNG key, got {seed!r:.80}")
         return self._reset(seed)
 
     def step(self, state: State, action: Any) -> tuple[State, TimeStep]:

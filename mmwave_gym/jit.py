@@ -2,15 +2,14 @@
 
 import hashlib
 import shutil
+import sys
 import tempfile
-import warnings
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.compiler_lock import global_compiler_lock
 
 from mmwave_gym.files import cache_folder
 
@@ -20,14 +19,16 @@ _ROOM_BYTES = 20_000_000
 
 
 @cache
-def _kernel_folder() -> str:
-    """A cache folder named after all the package's source, or "" if none can be written.
+def _kernel_folder(package: str) -> str:
+    """A cache folder named after all our source and the package's, or "" if none can be written.
 
     Numba alone looks only at the kernel's own file, and would keep running a stale callee.
     """
     digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
+    roots = Path(__file__).parent, *map(Path, getattr(sys.modules[package], "__path__", ()))
+    for root in dict.fromkeys(roots):
+        for source in sorted(root.rglob("*.py")):
+            digest.update(source.read_bytes())
     folder = cache_folder() / "kernels" / digest.hexdigest()[:16]
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -53,26 +54,13 @@ def lean_kernel(function: Function) -> Function:
 
 def _cached(function: Function, **options: bool) -> Function:
     # Numba reads the folder when it decorates, so other libraries' caches stay where they were.
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _kernel_folder()
+    folder = _kernel_folder(function.__module__.partition(".")[0])
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
-        compile_ = numba.njit(
-            cache=bool(_kernel_folder()), nogil=True, error_model="numpy", **options
-        )
-        dispatcher = compile_(function)
+        compile_ = numba.njit(cache=bool(folder), nogil=True, error_model="numpy", **options)
+        return cast(Function, compile_(function))
     finally:
         numba.config.CACHE_DIR = theirs
-    dispatcher.compile = partial(_quietly, dispatcher.compile)
-    return cast(Function, dispatcher)
-
-
-def _quietly(compile_: Callable[[Any], Any], signature: Any) -> Any:
-    """Tasks share rules, and one's record may extend another's.
-
-    Numba compiles such a rule for each and calls the exact one, but warns that the other would fit.
-    """
-    with global_compiler_lock, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".* subtype of ", numba.NumbaExperimentalFeatureWarning)
-        return compile_(signature)
 
 
 def entry_point(function: Any, arguments: tuple[Any, ...]) -> Callable[..., Any]:

@@ -42,7 +42,8 @@ class BatchVecEnv(vec_env.VecEnv):
     def reset(self) -> np.ndarray:
         starts = [options.get("start") for options in self._options]
         given = {"start": starts} if any(start is not None for start in starts) else None
-        observations, info = self.env.reset(seed=self._seeds, options=given)
+        # `seed` numbers the copies in a row, as a batch does; but a batch spreads a crowd's users.
+        observations, info = self.env.reset(seed=self._seeds[0], options=given)
         self.reset_infos = _spread(info, [{} for _ in range(self.num_envs)])
         self._reset_seeds()
         self._reset_options()

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from mmwave_agents import dense
 from mmwave_agents.agent import Agent
 from mmwave_agents.dense import Dense
+from mmwave_agents.sweep.base import SweepAgent
 from mmwave_gym.handover import HandoverTask
 from mmwave_gym.nr.task import STATUS
 from mmwave_gym.sweep import SweepTask
@@ -114,7 +115,7 @@ class Policy(Agent):
         return cls(task, training, dense.from_arrays(arrays))
 
 
-class SweepPolicy(Policy):
+class SweepPolicy(Policy, SweepAgent):
     """Sees each probe against the strongest so far, and how much of the budget is spent."""
 
     task: SweepTask
@@ -135,11 +136,8 @@ class SweepPolicy(Policy):
         parts = [under_db, counts, strongest_dbm, spent, spent >= 1]
         return View(np.concatenate(parts, axis=1, dtype=np.float32))
 
-    def rank(self, observations: ArrayLike) -> np.ndarray:
-        """All beams, likeliest choice first, for one finished sweep or a batch."""
-        batch, single = self._as_batch(observations)
-        ranking = np.argsort(-self.logits(self.view(batch).features)[:, 0], axis=1, kind="stable")
-        return ranking[0] if single else ranking
+    def scores(self, observations: np.ndarray) -> np.ndarray:
+        return self.logits(self.view(observations).features)[:, 0]
 
     def _layout(self, task: SweepTask) -> dict[str, Any]:
         settings = task.settings

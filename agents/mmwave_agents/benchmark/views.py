@@ -33,9 +33,9 @@ class Column(NamedTuple):
 
 VIEWS = {
     "sweep": (
-        Column("accuracy", "Accuracy (%)", 1, True, 100),
-        Column("regret", "Points behind bayes", 1, True, 100),
-        Column("power_loss_db", "Power lost (dB)", 2, True),
+        Column("accuracy", "Accuracy (%)", 2, True, 100),
+        Column("regret", "Points behind bayes", 2, True, 100),
+        Column("power_loss_db", "Power lost (dB)", 3, True),
         Column("sweep_time_ms", "Sweep (ms)", 2),
     ),
     "handover": (

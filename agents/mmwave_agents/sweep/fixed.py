@@ -69,10 +69,6 @@ class FixedSweepAgent(SweepAgent):
         )
         if len(finished):
             rows = finished if len(finished) < len(made) else slice(None)
-            if width == 1:
-                actions[rows, 0] = self.scores(observations[rows]).argmax(axis=1)
-            else:
-                actions[rows] = self._ranking(observations[rows]).take(range(width), 1, mode="wrap")
-        return actions[:, 0] if width == 1 else actions, (made,) if len(finished) < len(
-            made
-        ) else None
+            actions[rows] = self._last_actions(observations[rows])
+        state = (made,) if len(finished) < len(made) else None
+        return actions[:, 0] if width == 1 else actions, state
