@@ -23,7 +23,6 @@ from stepping import microseconds
 
 import mmwave_agents
 from mmwave_agents.catalogue import AGENTS
-from mmwave_agents.shipped import SHIPPED
 from mmwave_gym import Recording
 from mmwave_gym.files import cache_folder
 
@@ -74,7 +73,7 @@ def environments():
         "BeamIA-Recorded-v0, 20,000 x 640": large,
         "BeamHO-Madrid-v0": {},
         "BeamHO-Madrid-v0, 8 candidates": {"candidates": 8},
-        "BeamHO-Madrid-v0, history of 10": {"history": 10},
+        "BeamHO-Madrid-v0, history of 9": {"history": 9},
         "BeamHO-City-v0": TOWN,
         "BeamHO-Recorded-v0, 2,000 x 64": small,
         "BeamHO-Recorded-v0, 20,000 x 640": large,
@@ -82,7 +81,7 @@ def environments():
     }
     columns = {
         "`gym.make`": (stepping.single, 1),
-        **{f"Vector, {n:,}": (stepping.vector, n) for n in (1, 64, 4096, 40_960)},
+        **{f"Vector, {n:,}": (stepping.vector, n) for n in (1, 64, 1024, 4096, 40_960)},
         "SB3, 64": (stepping.sb3, 64),
         **{f"JAX, {n:,}": (stepping.scan, n) for n in (1, 4096)},
     }
@@ -115,9 +114,9 @@ def adapters():
                 row(name, f"{copies:,}", *(f"{us:,.1f}" for us in times))
 
 
-def predict_microseconds(agent, env_id, copies, keywords):
+def predict_microseconds(agent, env_id, copies):
     """The mean over 8 steps of play, which is a whole sweep, in the best of a few rounds."""
-    env, rounds = gym.make_vec(env_id, copies, **keywords), []
+    env, rounds = gym.make_vec(env_id, copies), []
     while len(rounds) < 2 or (len(rounds) < 50 and sum(rounds) < 0.2):
         (observations, _), state, spent = env.reset(seed=len(rounds)), None, 0.0
         for _ in range(8):
@@ -138,11 +137,9 @@ def agents():
         for name in entries:
             if (name, kind) == ("load-aware", "handover"):  # It plays only under procedures.
                 continue
-            env_id, keywords = usual[kind], {}
-            if (name, kind) == ("ppo", "nr"):  # None is shipped for the default settings.
-                keywords = SHIPPED["ppo-nr-5kmh-command"][2]
-            agent = mmwave_agents.pretrained(name, env_id, **keywords)
-            times = (predict_microseconds(agent, env_id, n, keywords) for n in sizes)
+            env_id = usual[kind]
+            agent = mmwave_agents.pretrained(name, env_id)
+            times = (predict_microseconds(agent, env_id, n) for n in sizes)
             row(f"`{name}`", env_id, *map(figure, times))
 
 

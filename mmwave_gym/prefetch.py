@@ -19,8 +19,8 @@ def _prefetch(typing_context: Any, address: Any) -> Any:
         word, pointer = cgutils.int32_t, cgutils.voidptr_t
         kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        # For reading, into the second-level cache, as data.
-        builder.call(hint, [builder.inttoptr(arguments[0], pointer), word(0), word(2), word(1)])
+        # For reading, into the nearest cache, as data.
+        builder.call(hint, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
 
     return types.void(types.uintp), generate
 

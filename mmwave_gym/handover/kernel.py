@@ -286,8 +286,8 @@ def advance(
         if moved or history == 0:
             copy.latest = copy.latest + 1 if copy.step > 0 and copy.latest + 1 < history else 0
             latest = reports[i, copy.latest] if history else out[i, :beams]
-            # Its rows are asked for between other work: all four at once would stall on memory.
-            coming = state[min(i + 1, len(state) - 1)].rows
+            # A later user's rows are asked for between other work: all four at once would stall.
+            coming = state[min(i + 2, len(state) - 1)].rows
             all_clean(copy, rules, table, clean)
             prefetch_row(table, coming[0])
             prefetch_row(table, coming[1])
