@@ -168,7 +168,8 @@ class HandoverPolicy(Policy):
     def view(self, observations: np.ndarray) -> View:
         task, offered = self.task, None
         reports_dbm, reported = task.reports_dbm(observations), task.settings.history * task.choices
-        marks, appended = np.split(observations[:, reported:], [task.choices], axis=1)
+        marks = observations[:, reported : reported + task.choices]
+        appended = task.procedure_state(observations)
         if task.settings.candidates is None:
             offered = _strongest(reports_dbm[:, -1], marks.argmax(axis=1), _candidates(task))
             reports_dbm = np.take_along_axis(reports_dbm, offered[:, None], axis=2)

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import AutoresetMode
 
 from mmwave_gym import checks
-from mmwave_gym.adapters import BatchEnv
+from mmwave_gym.adapters import BatchEnv, native_vector_env
 from mmwave_gym.registration import ENVIRONMENTS
 
 
@@ -37,10 +36,9 @@ class Problem:
     """Makes batches of one environment, on any split. Its source is read or built once."""
 
     def __init__(self, env_id: str, keywords: Mapping[str, Any]) -> None:
-        task_and_source(env_id)
         self.env_id = env_id
         users = checks.integer("users", keywords.get("users", 1), 1, 10**9)
-        batch = gym.make_vec(env_id, users, **keywords).batch  # type: ignore[attr-defined]
+        batch = native_vector_env(env_id, users, **keywords).batch
         self.task, self.source, self.split = batch.task, batch.source, batch.split
         self.finite: bool = batch.finite
 
@@ -71,6 +69,4 @@ class Problem:
         keywords = self.keywords(
             **{"privileged": True, "autoreset_mode": AutoresetMode.DISABLED, **changes}
         )
-        env = gym.make_vec(self.env_id, copies, **keywords)
-        assert isinstance(env, BatchEnv)
-        return env
+        return native_vector_env(self.env_id, copies, **keywords)
